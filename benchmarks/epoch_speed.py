@@ -1,0 +1,73 @@
+"""Time a training epoch of RMCEN beside RecBole's KGIN, on the same rows and triples.
+
+    python benchmarks/epoch_speed.py lastfm book-crossing [--epochs 9] [--KEY=VALUE ...]
+
+Further flags are RMCEN's settings. The models take turns, so both meet the same machine load.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from recbole.config import Config
+from recbole.data.dataloader import KnowledgeBasedDataLoader
+from recbole.sampler import KGSampler
+from recbole.utils import get_model, get_trainer
+
+from recbole_rmcen.cli.flags import parse_settings
+from recbole_rmcen.compat import without_tensorboard
+from recbole_rmcen.config.resolve import resolve
+from recbole_rmcen.pipeline.run import set_up
+
+SHARED = ("embedding_size", "train_batch_size", "kg_reverse_r", "use_gpu", "seed")
+
+
+def kgin_epoch(ours: Any) -> Callable[[], object]:
+    """KGIN as shipped, on RecBole's own trainer and loader."""
+    shared = {key: ours.config[key] for key in SHARED} | {"checkpoint_dir": "."}
+    config = Config("KGIN", ours.config["dataset"], config_dict=shared)
+    config["device"] = ours.device
+    rows = ours.loader.dataset
+    loader = KnowledgeBasedDataLoader(config, rows, ours.loader._sampler, KGSampler(rows), True)
+    model = get_model("KGIN")(config, rows).to(ours.device)
+    with without_tensorboard():
+        trainer = get_trainer(config["MODEL_TYPE"], "KGIN")(config, model)
+    return lambda: trainer._train_epoch(loader, 0)
+
+
+def seconds(epoch: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    epoch()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def compare(dataset: str, flags: dict[str, str], epochs: int) -> str:
+    ours = set_up(resolve([], flags | {"dataset": dataset, "show_progress": False}))
+    contestants = (lambda: ours._train_epoch(ours.loader, 0), kgin_epoch(ours))
+    rounds = [[seconds(epoch) for epoch in contestants] for _ in range(epochs + 1)]
+    rmcen, kgin = map(statistics.median, zip(*rounds[1:], strict=True))  # Round 0 warms up.
+    config = ours.config
+    shape = f"{config['embedding_size']} | {config['train_batch_size']} | {config['n_layers']}"
+    return f"| {dataset} | {shape} | {rmcen:.3f} | {kgin:.3f} | {kgin / rmcen:.1f} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("datasets", nargs="+")
+    parser.add_argument("--epochs", type=int, default=9)
+    arguments, flags = parser.parse_known_args()
+    del sys.argv[1:]  # RecBole's Config would hand them to KGIN.
+    print("| data set | d | batch | L | RMCEN, s | KGIN, s | ratio |")
+    print("| --- " * 7 + "|")
+    for dataset in arguments.datasets:
+        print(compare(dataset, parse_settings(flags), arguments.epochs), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+threshold: {rating: 4}

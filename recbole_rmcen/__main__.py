@@ -1,0 +1,3 @@
+from recbole_rmcen.cli import main
+
+main()

@@ -1,0 +1,204 @@
+"""Repairs that let RecBole 1.2 run on current NumPy, SciPy, pandas and torch.
+
+Each is applied when the RecBole module that needs it is imported. docs/recbole.md lists them.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from wrapt import register_post_import_hook, wrap_function_wrapper
+
+_QUICK_START = "recbole.quick_start.quick_start"
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _QuickStartFinder())
+    repairs: dict[str, Callable[[Any], None]] = {
+        "recbole": _restore_removed_names,
+        "recbole.config.configurator": _skip_numpy_aliasing,
+        "recbole.data.dataset.dataset": _repair_pandas_calls,
+        "recbole.evaluator.collector": _repair_collector,
+        "recbole.trainer.trainer": _repair_trainer,
+        "recbole.quick_start": _repair_quick_start,
+        "recbole.model.knowledge_aware_recommender.kgin": _supply_scatter_mean,
+    }
+    for module, repair in repairs.items():
+        register_post_import_hook(repair, module)
+
+
+@contextmanager
+def without_tensorboard() -> Iterator[None]:
+    """Trainers made in this block create no log_tensorboard/ in the working folder."""
+    from recbole.trainer import trainer
+
+    def ignore(*args: object) -> None:
+        return None
+
+    writer = SimpleNamespace(add_scalar=ignore, add_hparams=ignore)
+    with _replaced(trainer, "get_tensorboard", lambda logger: writer):
+        yield
+
+
+@contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+@contextmanager
+def _stand_in(name: str, module: Any) -> Iterator[None]:
+    original = sys.modules.get(name)
+    sys.modules[name] = module
+    try:
+        yield
+    finally:
+        del sys.modules[name]
+        if original is not None:
+            sys.modules[name] = original
+
+
+def _during(owner: object, name: str, context: Callable[[], Any]) -> None:
+    """Run every call of `owner.name` inside `context()`."""
+
+    def call(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> Any:
+        with context():
+            return wrapped(*args, **kwargs)
+
+    wrap_function_wrapper(owner, name, call)
+
+
+class _QuickStartLoader(SourceFileLoader):
+    """quick_start imports Ray for one call. The Ray that RecBole pins fails on NumPy 2."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        def report(**metrics: float) -> None:
+            # Only a Ray Tune worker has anyone to report to, and it has imported Ray.
+            if "ray.tune" in sys.modules:
+                sys.modules["ray.tune"].report(**metrics)
+
+        with _stand_in("ray", SimpleNamespace(tune=SimpleNamespace(report=report))):
+            super().exec_module(module)
+
+
+class _QuickStartFinder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == _QUICK_START else None
+        if spec and spec.origin:
+            spec.loader = _QuickStartLoader(name, spec.origin)
+        return spec
+
+
+def _restore_removed_names(_: ModuleType) -> None:
+    import numpy as np
+    from scipy.sparse import dok_matrix
+
+    for name, scalar in {"float": np.float64, "bool": np.bool_, "long": np.int64}.items():
+        vars(np).setdefault(name, scalar)
+    if not hasattr(dok_matrix, "_update"):
+        dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
+
+
+def _skip_numpy_aliasing(configurator: Any) -> None:
+    import numpy as np
+
+    if "float_" not in vars(np):
+        configurator.Config.compatibility_settings = lambda config: None
+
+
+def _repair_pandas_calls(module: Any) -> None:
+    import pandas as pd
+
+    if int(pd.__version__.split(".")[0]) < 3:
+        return
+    read_csv = pd.read_csv
+
+    def read_with_empty_sequences(*args: Any, **kwargs: Any) -> pd.DataFrame:
+        table = read_csv(*args, **kwargs)
+        return table.fillna({name: "" for name in table if str(name).endswith("_seq")})
+
+    def aggregate_sequences(column: pd.Series, function: Callable[..., Any]) -> Any:
+        return column.map(len) if function is len else function(column.tolist())
+
+    @contextmanager
+    def old_pandas() -> Iterator[None]:
+        with (
+            _replaced(pd, "read_csv", read_with_empty_sequences),
+            _replaced(pd.Series, "agg", aggregate_sequences),
+            warnings.catch_warnings(action="ignore", category=pd.errors.ChainedAssignmentError),
+        ):
+            yield
+
+    def fill_nan(wrapped: Any, dataset: Any, args: Any, kwargs: Any) -> None:
+        for name in dataset.feat_name_list:
+            table = getattr(dataset, name)
+            for field in table.columns[table.isna().any()]:
+                if dataset.field2type[field] == module.FeatureType.TOKEN:
+                    table[field] = table[field].fillna(0)
+                elif dataset.field2type[field] == module.FeatureType.FLOAT:
+                    table[field] = table[field].fillna(table[field].mean())
+        wrapped(*args, **kwargs)
+
+    wrap_function_wrapper(module.Dataset, "_fill_nan", fill_nan)
+    _during(module.Dataset, "_from_scratch", old_pandas)
+
+
+def _repair_collector(module: Any) -> None:
+    """1.2.1 calls `.cpu()` on all that it collected, counts included."""
+    import torch
+
+    def get_data_struct(wrapped: Any, collector: Any, args: Any, kwargs: Any) -> Any:
+        collected = collector.data_struct._data_dict
+        counts = {
+            key: collected.pop(key)
+            for key in list(collected)
+            if not torch.is_tensor(collected[key])
+        }
+        struct = wrapped(*args, **kwargs)
+        collected.update(counts)
+        struct._data_dict.update(counts)
+        return struct
+
+    wrap_function_wrapper(module.Collector, "get_data_struct", get_data_struct)
+
+
+def _pickled_checkpoints() -> Any:
+    """RecBole's checkpoints pickle its Config, which `torch.load` now refuses by default."""
+    import torch
+
+    return _replaced(torch, "load", partial(torch.load, weights_only=False))
+
+
+def _repair_trainer(module: Any) -> None:
+    _during(module.Trainer, "evaluate", _pickled_checkpoints)
+    _during(module.Trainer, "resume_checkpoint", _pickled_checkpoints)
+    module.amp = SimpleNamespace(GradScaler=partial(module.torch.amp.GradScaler, "cuda"))
+
+
+def _repair_quick_start(package: Any) -> None:
+    _during(package.quick_start, "load_data_and_model", _pickled_checkpoints)
+    package.load_data_and_model = package.quick_start.load_data_and_model
+
+
+def _supply_scatter_mean(kgin: Any) -> None:
+    if find_spec("torch_scatter"):
+        return
+
+    def scatter_mean(src: Any, index: Any, dim_size: int, dim: int) -> Any:
+        sums = src.new_zeros(dim_size, src.shape[1]).index_add_(dim, index, src)
+        return sums / index.bincount(minlength=dim_size).clamp_min(1).unsqueeze(1)
+
+    module = SimpleNamespace(scatter_mean=scatter_mean)
+    _during(kgin.Aggregator, "forward", partial(_stand_in, "torch_scatter", module))

@@ -1,0 +1,53 @@
+"""The YAML files that settings come from."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from recbole_rmcen.data.text import read_text
+from recbole_rmcen.errors import UserError
+from recbole_rmcen.registry import model_class
+
+Settings = dict[str, Any]
+
+
+def packaged(folder: str, name: str) -> Path:
+    """A file of properties/ or dataset_configs/: in the package if installed, else beside it."""
+    package = Path(__file__).parents[1]
+    home = package if (package / "properties").is_dir() else package.parent
+    return home / folder / f"{name}.yaml"
+
+
+def recbole_folder(name: str) -> Path:
+    spec = find_spec("recbole")
+    assert spec is not None
+    return Path(str(spec.origin)).with_name(name)
+
+
+def recbole_default_files() -> list[Path]:
+    properties = recbole_folder("properties")
+    return [properties / "overall.yaml", properties / "dataset" / "sample.yaml"]
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        settings = yaml.safe_load(read_text(path))
+    except (yaml.YAMLError, ValueError) as error:
+        if isinstance(error, UserError):
+            raise
+        raise UserError(f"{path} is not valid YAML: {error}") from error
+    if settings is not None and not isinstance(settings, dict):
+        raise UserError(f"{path} must hold lines of the form `key: value`.")
+    return settings or {}
+
+
+def model_section(settings: Settings, model: str) -> Settings:
+    """What a file says, under `models`, for one model alone."""
+    sections = settings.get("models") or {}
+    if not isinstance(sections, dict) or not all(isinstance(s, dict) for s in sections.values()):
+        raise UserError("`models` must map each model's name to its settings.")
+    for name in sections:
+        model_class(name)
+    return sections.get(model, {})

@@ -1,0 +1,49 @@
+"""A RecBole Config that holds exactly the settings that we resolved."""
+
+import copy
+from typing import Any
+
+import torch
+from recbole.config import Config
+
+from recbole_rmcen.config.files import Settings, recbole_default_files
+from recbole_rmcen.config.resolve import data_folder
+from recbole_rmcen.config.schema import LABELLED_METRICS
+from recbole_rmcen.errors import UserError
+from recbole_rmcen.registry import model_class
+
+
+class RunConfig(Config):
+    """It evaluates no text, reads no sys.argv, sets no environment and knows no data set's name."""
+
+    def __init__(self, settings: Settings) -> None:
+        given = copy.deepcopy(settings)
+        # The protocol reports the labelled metrics itself; RecBole's evaluator does the rest.
+        ranking = [metric for metric in given["metrics"] if metric not in LABELLED_METRICS]
+        given["metrics"] = ranking or ["Recall", "NDCG"]
+        given["data_path"] = ""
+        given["metric_decimal_place"] = 17  # Enough that RecBole's rounding changes nothing.
+        if given["load_col"] is None:
+            needed = [given["TIME_FIELD"], *(given["val_interval"] or ())]
+            given["load_col"] = {"inter": needed}
+        super().__init__(model_class(given["model"]), given["dataset"], config_dict=given)
+        self["data_path"] = str(data_folder(settings))
+
+    def _convert_config_dict(self, config_dict: Settings) -> Settings:
+        return config_dict
+
+    def _load_cmd_line(self) -> Settings:
+        return {}
+
+    def _load_internal_config_dict(self, model: str, model_class: Any, dataset: str) -> None:
+        self.internal_config_dict = {"MODEL_TYPE": model_class.type}
+        for path in recbole_default_files():
+            self._update_internal_config_dict(path)
+
+    def _init_device(self) -> None:
+        device = torch.device("cpu")
+        if self["use_gpu"] and self["gpu_id"] and torch.cuda.is_available():
+            if int(self["gpu_id"]) >= (visible := torch.cuda.device_count()):
+                raise UserError(f"gpu_id is {self['gpu_id']}, but only {visible} GPUs are visible.")
+            device = torch.device("cuda", int(self["gpu_id"]))
+        self.final_config_dict.update(device=device, single_spec=True, local_rank=0)

@@ -1,0 +1,179 @@
+"""Types and ranges for the RecBole settings that we use. Each model has a class for its own."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    model_validator,
+)
+
+from recbole_rmcen.errors import did_you_mean
+
+LABELLED_METRICS = ("AUC", "GAUC", "F1")
+RANKING_METRICS = (
+    "Recall",
+    "NDCG",
+    "MRR",
+    "MAP",
+    "Hit",
+    "Precision",
+    "ItemCoverage",
+    "AveragePopularity",
+    "GiniIndex",
+    "ShannonEntropy",
+    "TailPercentage",
+)
+_NUMBER = r"\s*[-+]?(inf|\d+\.?\d*(e[-+]?\d+)?|\.\d+)\s*"
+_INTERVAL = rf"\s*[\[(]{_NUMBER},{_NUMBER}[\])]\s*"
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _metric(name: str) -> str:
+    known = LABELLED_METRICS + RANKING_METRICS
+    for metric in known:
+        if metric.lower() == name.lower():
+            return metric
+    raise ValueError(f"it should be one of {', '.join(known)}.{did_you_mean(name, known)}")
+
+
+def _interval(value: Any) -> str:
+    if not re.fullmatch(f"{_INTERVAL}(;{_INTERVAL})*", str(value)):
+        raise ValueError("it should be an interval such as '[5,inf)'")
+    return str(value)
+
+
+def _mode(mode: Any) -> dict[str, str]:
+    by_phase = mode if isinstance(mode, dict) else {"valid": mode, "test": mode}
+    pattern = re.compile(r"full|labeled|(uni|pop)[1-9]\d*")
+    if by_phase.keys() != {"valid", "test"} or not all(
+        pattern.fullmatch(str(value)) for value in by_phase.values()
+    ):
+        raise ValueError("it should be full, labeled, uniN or popN, or one each for valid and test")
+    return by_phase
+
+
+Count = Annotated[int, Field(ge=1)]
+Interval = Annotated[str, BeforeValidator(_interval)]
+Ratios = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+
+
+class _Nested(BaseModel, allow_inf_nan=False):
+    @model_validator(mode="before")
+    @classmethod
+    def _no_unknown_key(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}.{did_you_mean(key, cls.model_fields)}")
+        return given
+
+
+class NegativeSampling(_Nested):
+    distribution: Literal["uniform", "popularity"] = "uniform"
+    sample_num: Count = 1
+    alpha: float = 1.0
+    dynamic: bool = False
+    candidate_num: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _candidates_to_choose_from(self) -> "NegativeSampling":
+        if self.dynamic and not self.candidate_num:
+            raise ValueError("dynamic sampling needs a candidate_num of 1 or more")
+        return self
+
+
+class _Split(_Nested):
+    RS: Ratios | None = None
+    TS: Ratios | None = None
+    LS: Literal["valid_and_test"] | None = None
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> "_Split":
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("it should have one of the keys RS, LS and TS")
+        return self
+
+
+class EvalArgs(_Nested):
+    split: Annotated[
+        dict[str, Any],
+        AfterValidator(lambda split: _Split(**split).model_dump(mode="json", exclude_none=True)),
+    ]
+    group_by: Annotated[Literal["user", "none"], BeforeValidator(lambda key: _lower(key or "none"))]
+    order: Literal["RO", "TO"]
+    mode: Annotated[dict[str, str], BeforeValidator(_mode)]
+
+
+class TrainingSettings(BaseModel, allow_inf_nan=False):
+    """Checked wherever our models are trained, `run_recbole` included."""
+
+    seed: int = Field(ge=0, le=2**32 - 1)
+    epochs: NonNegativeInt
+    train_batch_size: Count
+    learner: Annotated[
+        Literal["adam", "adamw", "sgd", "adagrad", "rmsprop"], BeforeValidator(_lower)
+    ]
+    learning_rate: PositiveFloat
+    weight_decay: NonNegativeFloat
+    train_neg_sample_args: NegativeSampling
+    stopping_step: NonNegativeInt
+    kg_reverse_r: bool
+
+
+class RunSettings(TrainingSettings, coerce_numbers_to_str=True):
+    """Everything that `rmcen train` acts on, beside the model's own settings."""
+
+    model: str
+    dataset: str
+    data_path: Path | None
+    epochs: Count
+    eval_step: Count
+    clip_grad_norm: dict[Literal["max_norm", "norm_type"], PositiveFloat] | None
+    reproducibility: bool
+    use_gpu: bool
+    gpu_id: str = Field(pattern=r"^\d*$")
+    enable_amp: bool
+    enable_scaler: bool
+    show_progress: bool
+
+    eval_args: EvalArgs
+    metrics: Annotated[list[Annotated[str, AfterValidator(_metric)]], BeforeValidator(_listed)]
+    topk: Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], BeforeValidator(_listed)] = Field(
+        min_length=1
+    )
+    valid_metric: str
+
+    encoding: str
+    field_separator: str = Field(min_length=1)
+    USER_ID_FIELD: str
+    ITEM_ID_FIELD: str
+    LABEL_FIELD: str
+    TIME_FIELD: str
+    HEAD_ENTITY_ID_FIELD: str
+    RELATION_ID_FIELD: str
+    TAIL_ENTITY_ID_FIELD: str
+    ENTITY_ID_FIELD: str
+    benchmark_filename: Annotated[list[str], Field(min_length=3, max_length=3)] | None
+    threshold: Annotated[dict[str, float], Field(min_length=1, max_length=1)] | None
+    load_col: dict[str, list[str] | Literal["*"]] | None
+    rm_dup_inter: Literal["first", "last"] | None
+    val_interval: dict[str, list[str] | Interval] | None
+    filter_inter_by_user_or_item: bool
+    user_inter_num_interval: Interval | None
+    item_inter_num_interval: Interval | None
+    entity_kg_num_interval: Interval | None
+    relation_kg_num_interval: Interval | None

@@ -1,0 +1,1 @@
+"""The protocol: which rows are held out, and the metrics on them."""

@@ -1,0 +1,70 @@
+"""Each user's top items, with the right answer last among equal scores."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+_SCORES_AT_ONCE = 1 << 22
+
+
+class Ranking(NamedTuple):
+    items: Tensor
+    """Users by k. Item 0, the padding, fills the places that no item is left for."""
+    hits: Tensor
+    n_answers: Tensor
+
+
+def rank(
+    score_all: Callable[[np.ndarray], Tensor],
+    answers: sp.csr_array,
+    seen: sp.csr_array,
+    k: int,
+    candidates: sp.csr_array | None = None,
+) -> Ranking:
+    """Rank for every user who has an answer. The matrices are users by items.
+
+    The answers compete with the items that are not `seen`, or only with those in `candidates`.
+    """
+    users = np.flatnonzero(np.diff(answers.indptr))
+    step = max(_SCORES_AT_ONCE // answers.shape[1], 1)
+    parts = []
+    for chunk in np.split(users, np.arange(step, len(users), step)):
+        scores = score_all(chunk)
+        own = answers[chunk]
+        answer_scores, answer_items = _take_out(scores, own)
+        if candidates is not None:
+            scores.masked_fill_(~_on(scores, candidates[chunk].toarray()), -torch.inf)
+        scores[:, 0] = -torch.inf
+        scores[tuple(_on(scores, index) for index in seen[chunk].nonzero())] = -torch.inf
+        rival_scores, rival_items = scores.topk(min(k, scores.shape[1]))
+
+        # The sort is stable and the rivals stand first, so they win every tie.
+        merged = torch.cat([rival_scores, answer_scores], dim=1)
+        best, order = (part[:, :k] for part in merged.sort(descending=True, stable=True))
+        real = best > -torch.inf
+        items = torch.cat([rival_items, answer_items], dim=1).gather(1, order) * real
+        hits = (order >= rival_items.shape[1]) & real
+        padded = (torch.nn.functional.pad(part, (0, k - part.shape[1])) for part in (items, hits))
+        parts.append((*(part.cpu() for part in padded), torch.tensor(np.diff(own.indptr))))
+    return Ranking(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def _take_out(scores: Tensor, answers: sp.csr_array) -> tuple[Tensor, Tensor]:
+    """Move the answers' scores out of `scores`, into a padded table beside their items."""
+    counts = np.diff(answers.indptr)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    slots = _on(scores, np.arange(len(rows)) - answers.indptr[rows])
+    users, items = _on(scores, rows), _on(scores, answers.indices).long()
+    taken = scores.new_full((len(counts), int(counts.max())), -torch.inf)
+    taken_items = torch.zeros_like(taken, dtype=torch.long)
+    taken[users, slots], taken_items[users, slots] = scores[users, items], items
+    scores[users, items] = -torch.inf
+    return taken, taken_items
+
+
+def _on(like: Tensor, array: np.ndarray) -> Tensor:
+    return torch.as_tensor(array, device=like.device)

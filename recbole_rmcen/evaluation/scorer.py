@@ -1,0 +1,134 @@
+"""A model's metrics on the validation and test rows."""
+
+import time
+from collections import Counter
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from recbole.data.interaction import Interaction
+from recbole.evaluator import Evaluator
+from recbole.evaluator.collector import DataStruct
+
+from recbole_rmcen.data.dataset import KnowledgeDataset
+from recbole_rmcen.data.rows import Rows
+from recbole_rmcen.data.sampling import make_sampler
+from recbole_rmcen.errors import DivergedError, UserError
+from recbole_rmcen.evaluation import metrics
+from recbole_rmcen.evaluation.protocol import Splits
+from recbole_rmcen.evaluation.ranking import Ranking, rank
+
+Phase = Literal["valid", "test"]
+Metrics = dict[str, float | None]
+
+_ROWS_AT_ONCE = 8192
+_TOP = 20
+"""The length of the lists whose coverage and popularity are always reported."""
+
+
+class Scorer:
+    """It calls nothing but `predict` and `full_sort_predict`, on a model in eval mode."""
+
+    def __init__(self, model: Any, dataset: KnowledgeDataset, splits: Splits) -> None:
+        self.model, self.dataset, self.splits = model, dataset, splits
+        self.config = dataset.config
+        self.shape = (dataset.user_num, dataset.item_num)
+        self.ranking_seconds = 0.0
+        self._candidates: dict[Phase, sp.csr_array] = {}
+
+    @torch.no_grad()
+    def scores(self, phase: Phase) -> np.ndarray:
+        rows = self._rows(phase)
+        parts = [
+            self.model.predict(self._batch(rows.users[part], rows.items[part]))
+            for part in (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows), _ROWS_AT_ONCE))
+        ]
+        scores = torch.cat(parts).cpu().numpy()
+        if not np.isfinite(scores).all():
+            raise DivergedError("The model's scores are NaN or infinite")
+        return scores
+
+    def all_metrics(self, phase: Phase, f1_threshold: float) -> Metrics:
+        return self._labelled(phase, self.scores(phase), f1_threshold) | self._ranked(phase)
+
+    def stopping_metrics(self, name: str) -> dict[str, float]:
+        """Validation AUC, and the metric that decides when training stops."""
+        labels, scores = self.splits.valid.labels, self.scores("valid")
+        found: Metrics = {}
+        if "@" in name:
+            found = self._ranked("valid")
+        elif name != "auc":
+            found = self._labelled("valid", scores, metrics.best_f1_threshold(labels, scores))
+        auc = metrics.auc(labels, scores)
+        if (value := found.get(name, auc)) is None:
+            raise UserError("valid_metric=GAUC needs a user with validation rows of both labels.")
+        return {"auc": auc, name: value}
+
+    def _labelled(self, phase: Phase, scores: np.ndarray, f1_threshold: float) -> Metrics:
+        rows = self._rows(phase)
+        return {
+            "auc": metrics.auc(rows.labels, scores),
+            "gauc": metrics.gauc(rows.labels, scores, rows.users),
+            "f1": metrics.f1(rows.labels, scores, f1_threshold),
+            # Published F1s cut the sigmoid of the score at 0.5.
+            "f1_at_half": metrics.f1(rows.labels, scores, 0.0),
+        }
+
+    def _ranked(self, phase: Phase) -> Metrics:
+        train, valid, _ = self.splits
+        seen = train if phase == "valid" else train + valid.positives()
+        longest, candidates = max(self.config["topk"]), self._sampled_candidates(phase)
+        answers = self._rows(phase).positives().matrix(self.shape)
+        start = time.perf_counter()
+        ranking = rank(
+            self._score_all, answers, seen.matrix(self.shape), max(longest, _TOP), candidates
+        )
+        self.ranking_seconds = time.perf_counter() - start
+
+        popularity = np.bincount(train.items, minlength=self.shape[1])
+        shown = ranking.items[:, :_TOP].numpy()
+        shown = shown[shown > 0]
+        return self._recbole_metrics(ranking, longest) | {
+            f"coverage@{_TOP}": len(np.unique(shown)) / (self.shape[1] - 1),
+            f"popularity@{_TOP}": float(popularity[shown].mean()),
+        }
+
+    def _recbole_metrics(self, ranking: Ranking, k: int) -> Metrics:
+        collected = DataStruct()
+        counted = [ranking.hits[:, :k].int(), ranking.n_answers[:, None].int()]
+        collected.set("rec.topk", torch.cat(counted, dim=1))
+        collected.set("rec.items", ranking.items[:, :k])
+        collected.set("data.num_items", self.shape[1])
+        collected.set("data.count_items", Counter(self.splits.train.items.tolist()))
+        found = Evaluator(self.config).evaluate(collected)
+        return {name: float(value) for name, value in found.items()}
+
+    def _sampled_candidates(self, phase: Phase) -> sp.csr_array | None:
+        """The rivals under RecBole's modes uniN and popN, drawn once for the run's seed."""
+        how = self.config[f"{phase}_neg_sample_args"]
+        if how["sample_num"] == "none":
+            return None
+        if phase not in self._candidates:
+            known = self.splits[: 2 if phase == "valid" else 3]
+            positives = sum((part.positives() for part in known[1:]), known[0])
+            sampler = make_sampler(self.dataset, positives, how["distribution"])
+            users = np.tile(self._rows(phase).positives().users, how["sample_num"])
+            training_state = np.random.get_state()  # RecBole's samplers use the global generator.
+            np.random.seed(self.config["seed"])
+            items = sampler.sample_by_user_ids(users, None, 1).numpy()
+            np.random.set_state(training_state)
+            self._candidates[phase] = Rows(users, items, np.zeros_like(users)).matrix(self.shape)
+        return self._candidates[phase]
+
+    @torch.no_grad()
+    def _score_all(self, users: np.ndarray) -> torch.Tensor:
+        return self.model.full_sort_predict(self._batch(users)).view(len(users), -1)
+
+    def _batch(self, *ids: np.ndarray) -> Interaction:
+        fields = (self.dataset.uid_field, self.dataset.iid_field)
+        batch = Interaction(dict(zip(fields, map(torch.tensor, ids), strict=False)))
+        return batch.to(self.config["device"])
+
+    def _rows(self, phase: Phase) -> Rows:
+        return self.splits.valid if phase == "valid" else self.splits.test

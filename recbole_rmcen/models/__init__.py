@@ -1,0 +1,1 @@
+"""One file per model, composed from the parts in `nn`."""

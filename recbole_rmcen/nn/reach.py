@@ -1,0 +1,98 @@
+"""Which entities each user and item reaches at each hop, and with what weight (Eq. 1-4)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+from torch import Tensor, nn
+
+from recbole_rmcen.errors import UserError
+from recbole_rmcen.nn.graph import Subgraph
+from recbole_rmcen.nn.sparse import SparseMatrix
+
+MAX_SET_ENTRIES = 50_000_000
+
+
+class Reach(nn.Module):
+    """`user_seeds` and `item_seeds` sum a table of items over each user's and item's seeds.
+
+    Calling the module sums a table of head entities over what users and items reach, and yields
+    the pair (users, items) for the heads of hop 1, then for those of hop 2, and so on.
+    """
+
+    item_seeds: nn.Module
+
+    def __init__(self, history: sp.csr_array, graph: Subgraph, hops: int) -> None:
+        super().__init__()
+        self.hops = hops
+        self.n_items = graph.n_items
+        self.user_seeds = SparseMatrix.from_scipy(history)
+
+    def _from_seeds(self, table: Tensor) -> tuple[Tensor, Tensor]:
+        items = table if len(table) == self.n_items else table[: self.n_items]
+        return self.user_seeds(items), self.item_seeds(items)
+
+
+class Walks(Reach):
+    """An entity counts by the walks that lead to it.
+
+    Seed j of item i weighs the sum of 1 / (deg u · deg j) over the users u who have both. That
+    is a product of two sparse matrices, so no item-by-item matrix is ever stored.
+    """
+
+    def __init__(self, history: sp.csr_array, graph: Subgraph, hops: int) -> None:
+        super().__init__(history, graph, hops)
+        baskets = _baskets(history)
+        shares = sp.diags_array(1 / baskets.sum(1)) @ baskets @ sp.diags_array(1 / baskets.sum(0))
+        self.item_seeds = nn.Sequential(
+            SparseMatrix.from_scipy(shares), SparseMatrix.from_scipy(baskets.T)
+        )
+        self.step = SparseMatrix.from_scipy(graph.steps())
+
+    def forward(self, table: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        yield self._from_seeds(table)
+        for _ in range(1, self.hops):
+            table = self.step(table)
+            yield self._from_seeds(table)
+
+
+class Sets(Reach):
+    """An entity is reached or it is not, as the paper writes it. Every set is stored."""
+
+    def __init__(self, history: sp.csr_array, graph: Subgraph, hops: int) -> None:
+        super().__init__(history, graph, hops)
+        baskets = _baskets(history)
+        item_seeds = _reached(baskets.T.tocsr(), baskets)
+        self.item_seeds = SparseMatrix.from_scipy(item_seeds)
+        self.user_sets, self.item_sets = nn.ModuleList(), nn.ModuleList()
+        steps = graph.steps()
+        for stored, reached in ((self.user_sets, history), (self.item_sets, item_seeds)):
+            for _ in range(1, hops):
+                reached = _reached(reached, steps[: reached.shape[1]])
+                stored.append(SparseMatrix.from_scipy(reached))
+
+    def forward(self, table: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        yield self._from_seeds(table)
+        for user_set, item_set in zip(self.user_sets, self.item_sets, strict=True):
+            yield user_set(table), item_set(table)
+
+
+def history_matrix(users: np.ndarray, items: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
+    """Users by items, 1 where the pair occurs at least once."""
+    return sp.csr_array((np.ones(len(users)), (users, items)), shape=shape).sign()
+
+
+def _baskets(history: sp.csr_array) -> sp.csr_array:
+    """The non-empty histories, and one for each item that is in none, so that it seeds itself."""
+    alone = sp.eye_array(history.shape[1], format="csr")[history.sum(0) == 0]
+    return sp.vstack([history[history.sum(1) > 0], alone], format="csr")
+
+
+def _reached(start: sp.csr_array, steps: sp.csr_array) -> sp.csr_array:
+    most = np.minimum(start @ np.diff(steps.indptr), steps.shape[1]).sum()
+    if most > MAX_SET_ENTRIES:
+        raise UserError(
+            f"With neighbourhood=sets, one hop could hold {most:,.0f} entries; the limit is "
+            f"{MAX_SET_ENTRIES:,}. Use neighbourhood=walks, which stores no sets."
+        )
+    return (start @ steps).sign()

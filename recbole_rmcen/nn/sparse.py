@@ -1,0 +1,100 @@
+"""Products with a fixed sparse matrix, forwards and backwards."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+
+class SparseMatrix(nn.Module):
+    """A constant matrix. Its transpose is stored too, so a gradient is one more product.
+
+    The entries are (rows[k], columns[k]), sorted by row; a position may repeat.
+    """
+
+    rows: Tensor
+    columns: Tensor
+    starts: Tensor
+    values: Tensor
+    transposed_order: Tensor
+    transposed_columns: Tensor
+    transposed_starts: Tensor
+    transposed_values: Tensor
+
+    def __init__(
+        self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]
+    ) -> None:
+        super().__init__()
+        self.shape = shape
+        order = np.argsort(columns, kind="stable")
+        indices = {
+            "rows": rows,
+            "columns": columns,
+            "starts": np.searchsorted(rows, np.arange(shape[0] + 1)),
+            "transposed_order": order,
+            "transposed_columns": rows[order],
+            "transposed_starts": np.searchsorted(columns[order], np.arange(shape[1] + 1)),
+        }
+        for name, array in indices.items():
+            self.register_buffer(name, torch.tensor(array, dtype=torch.int32), persistent=False)
+        for name, array in {"values": values, "transposed_values": values[order]}.items():
+            tensor = torch.tensor(array, dtype=torch.get_default_dtype())
+            self.register_buffer(name, tensor, persistent=False)
+
+    @classmethod
+    def from_scipy(cls, matrix: sp.sparray) -> "SparseMatrix":
+        entries = matrix.tocsr().sorted_indices().tocoo()
+        return cls(entries.row, entries.col, entries.data, entries.shape)
+
+    def forward(self, table: Tensor, values: Tensor | None = None) -> Tensor:
+        """matrix @ table. `values` replaces the entries' values and gets a gradient."""
+        dtype = self.values.dtype  # Sums stay in full precision under autocast.
+        return _Product.apply(self, table.to(dtype), None if values is None else values.to(dtype))
+
+    def extra_repr(self) -> str:
+        return f"{self.shape[0]} x {self.shape[1]}, {len(self.values)} entries"
+
+
+def select_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """table[rows], with a gradient that is repeatable on CUDA and quick on the CPU."""
+    return table[rows] if table.is_cuda else table.index_select(0, rows)
+
+
+def _multiply(columns: Tensor, starts: Tensor, values: Tensor, table: Tensor) -> Tensor:
+    # embedding_bag is a CSR product with a faster CPU kernel than torch.sparse has.
+    return embedding_bag(
+        columns,
+        table.detach().contiguous(),
+        starts,
+        mode="sum",
+        per_sample_weights=values.detach(),
+        include_last_offset=True,
+    )
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: SparseMatrix, table: Tensor, values: Tensor | None) -> Tensor:
+        ctx.matrix = matrix
+        if values is None:
+            values = matrix.values
+        else:
+            ctx.save_for_backward(table, values)
+        return _multiply(matrix.columns, matrix.starts, values, table)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor | None]:
+        matrix: SparseMatrix = ctx.matrix
+        transposed_values, values_grad = matrix.transposed_values, None
+        if ctx.saved_tensors:
+            table, values = ctx.saved_tensors
+            transposed_values = values.index_select(0, matrix.transposed_order)
+            products = grad.index_select(0, matrix.rows)
+            values_grad = products.mul_(table.index_select(0, matrix.columns)).sum(1)
+        table_grad = _multiply(
+            matrix.transposed_columns, matrix.transposed_starts, transposed_values, grad
+        )
+        return None, table_grad, values_grad

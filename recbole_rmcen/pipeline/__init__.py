@@ -1,0 +1,1 @@
+"""One run: settings, data, model, training, evaluation, run folder."""

@@ -1,0 +1,58 @@
+"""What a run records about itself: its log, its memory and the versions it ran on."""
+
+import logging
+import platform
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from logging.handlers import MemoryHandler
+from pathlib import Path
+
+_PACKAGES = ("recbole-rmcen", "recbole", "torch", "numpy", "scipy", "pandas")
+
+
+@contextmanager
+def run_log() -> Iterator[Callable[[Path], None]]:
+    """Hold our log lines until the yielded function names their file, then write them there."""
+    logger = logging.getLogger("recbole_rmcen")
+    held, level = MemoryHandler(capacity=1), logger.level
+    # Any handler switches off Python's default of showing warnings, so keep that default.
+    fallback = [logging.lastResort] if logging.lastResort and not logger.hasHandlers() else []
+    handlers = [held, *fallback]
+
+    def write_to(path: Path) -> None:
+        file = logging.FileHandler(path, mode="w", encoding="utf-8")
+        file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        held.setTarget(file)
+        held.flush()
+
+    logger.setLevel(logging.INFO)
+    for handler in handlers:
+        logger.addHandler(handler)
+    try:
+        yield write_to
+    finally:
+        logger.setLevel(level)
+        for handler in handlers:
+            logger.removeHandler(handler)
+        if held.target:
+            held.target.close()
+        held.close()
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+
+
+def peak_rss_mb() -> float:
+    if sys.platform == "linux":  # getrusage would count the parent process's peak too.
+        status = Path("/proc/self/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 2**10
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 2**20
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20

@@ -1,0 +1,1 @@
+"""One module per model, under the name that RecBole's `get_model` imports."""

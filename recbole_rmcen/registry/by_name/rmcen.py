@@ -1,0 +1,3 @@
+from recbole_rmcen.models.rmcen import RMCEN
+
+__all__ = ["RMCEN"]

@@ -1,0 +1,75 @@
+"""Scores from the vectors in a run folder."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from recbole_rmcen import artifacts
+from recbole_rmcen.data.pairs import COLUMNS, read_pairs
+from recbole_rmcen.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_PAIRS_AT_ONCE = 4096
+_IDS_SHOWN = 5
+
+
+class SavedRun:
+    def __init__(self, path: str | Path) -> None:
+        folder = artifacts.RunFolder(path)
+        self.result = folder.result()
+        self._calibration = folder.calibration()
+        ids, vectors = folder.ids(), folder.arrays(artifacts.VECTORS)
+        sides = ("users", "items")
+        if any(len(ids.get(side, ())) != len(vectors.get(side, [None])) for side in sides):
+            raise UserError(
+                f"In {folder.path}, {artifacts.IDS} and {artifacts.VECTORS} do not belong together."
+            )
+        # Row 0 is RecBole's padding.
+        self._user_ids, self._item_ids = (pd.Index(ids[side][1:], dtype=object) for side in sides)
+        self._users, self._items = (vectors[side][1:] for side in sides)
+
+    def predict(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        """`user_id`, `item_id`, `score` and `probability` for each row of `pairs`, in its order."""
+        if missing := [name for name in COLUMNS if name not in pairs]:
+            raise UserError(f"The pairs have no column {missing[0]}, only {list(pairs.columns)}.")
+        users = _positions(pairs["user_id"], self._user_ids)
+        items = _positions(pairs["item_id"], self._item_ids)
+        scores = np.empty(len(pairs))
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+            part = slice(start, start + _PAIRS_AT_ONCE)
+            vectors = self._users[users[part]], self._items[items[part]]
+            scores[part] = np.einsum("ij,ij->i", *vectors, dtype=np.float64)
+        if cold := np.count_nonzero(~self._users[np.unique(users)].any(axis=1)):
+            log.warning("Users with no training positive score 0 for every item: %d here.", cold)
+        probabilities = expit(self._calibration.slope * scores + self._calibration.intercept)
+        return pairs[COLUMNS].assign(score=scores, probability=probabilities)
+
+
+def load(run: str | Path) -> SavedRun:
+    """Open a run folder. No code from its files is executed."""
+    return SavedRun(run)
+
+
+def predict(
+    run: str | Path, pairs: str | Path | pd.DataFrame, encoding: str = "utf-8"
+) -> pd.DataFrame:
+    """Score the pairs in a data frame or a file with a saved run."""
+    saved = load(run)
+    if isinstance(pairs, pd.DataFrame):
+        return saved.predict(pairs)
+    return saved.predict(read_pairs(Path(pairs), encoding)).reset_index(drop=True)
+
+
+def _positions(column: pd.Series, known: pd.Index) -> np.ndarray:
+    given = column.astype(str).astype(object)
+    positions = known.get_indexer(given)
+    if len(unknown := given[positions < 0].drop_duplicates()):
+        place = column.index.name or "row"
+        shown = ", ".join(f"{id_!r} ({place} {at})" for at, id_ in unknown.head(_IDS_SHOWN).items())
+        more = f" and {len(unknown) - _IDS_SHOWN:,} more" if len(unknown) > _IDS_SHOWN else ""
+        raise UserError(f"This run does not know the {column.name} {shown}{more}.")
+    return positions
