@@ -22,6 +22,7 @@ from recbole_rmcen.cli.flags import parse_settings
 from recbole_rmcen.compat import without_tensorboard
 from recbole_rmcen.config.resolve import resolve
 from recbole_rmcen.pipeline.run import set_up
+from recbole_rmcen.training.memory import reusing_memory
 
 SHARED = ("embedding_size", "train_batch_size", "kg_reverse_r", "use_gpu", "seed")
 
@@ -50,7 +51,8 @@ def seconds(epoch: Callable[[], object]) -> float:
 def compare(dataset: str, flags: dict[str, str], epochs: int) -> str:
     ours = set_up(resolve([], flags | {"dataset": dataset, "show_progress": False}))
     contestants = (lambda: ours._train_epoch(ours.loader, 0), kgin_epoch(ours))
-    rounds = [[seconds(epoch) for epoch in contestants] for _ in range(epochs + 1)]
+    with reusing_memory():  # Our trainer does this for itself; here KGIN gains from it too.
+        rounds = [[seconds(epoch) for epoch in contestants] for _ in range(epochs + 1)]
     rmcen, kgin = map(statistics.median, zip(*rounds[1:], strict=True))  # Round 0 warms up.
     config = ours.config
     shape = f"{config['embedding_size']} | {config['train_batch_size']} | {config['n_layers']}"

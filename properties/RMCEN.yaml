@@ -4,6 +4,7 @@ n_layers: 1                # L, the hops into the knowledge graph (1 to 6)
 neighbourhood: walks       # Eq. 1-4. walks: weighted by co-occurrence and paths; sets: unweighted
 item_hop0: own             # Eq. 12. own: the item's embedding; seeds: its seeds' mean; sum: both
 use_attention: true        # Eq. 5-7. false: equal weights
+attention_size: 16         # the width of the two hidden layers of Eq. 5-6
 contrast: both             # who gets the second view and Eq. 11: both, users, items or none
 contrast_negatives: hops   # hops: a row's other hops; batch: the other rows at the same hop
 view: noise                # Eq. 9-10. noise (uniform), gaussian or dropout

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -16,10 +16,13 @@ from typing import Any
 from wrapt import register_post_import_hook, wrap_function_wrapper
 
 _QUICK_START = "recbole.quick_start.quick_start"
+_SINE = "recbole.model.sequential_recommender.sine"
 
 
 def install() -> None:
-    sys.meta_path.insert(0, _QuickStartFinder())
+    if _SINE in sys.modules:
+        sys.modules["torch"].autograd.set_detect_anomaly(False)
+    sys.meta_path.insert(0, _GuardedImports({_QUICK_START: _no_ray, _SINE: _same_anomaly_mode}))
     repairs: dict[str, Callable[[Any], None]] = {
         "recbole": _restore_removed_names,
         "recbole.config.configurator": _skip_numpy_aliasing,
@@ -78,27 +81,37 @@ def _during(owner: object, name: str, context: Callable[[], Any]) -> None:
     wrap_function_wrapper(owner, name, call)
 
 
-class _QuickStartLoader(SourceFileLoader):
-    """quick_start imports Ray for one call. The Ray that RecBole pins fails on NumPy 2."""
+class _GuardedImports:
+    """A module finder that runs the import of some modules inside a context of their own."""
 
-    def exec_module(self, module: ModuleType) -> None:
-        def report(**metrics: float) -> None:
-            # Only a Ray Tune worker has anyone to report to, and it has imported Ray.
-            if "ray.tune" in sys.modules:
-                sys.modules["ray.tune"].report(**metrics)
+    def __init__(self, guards: dict[str, Callable[[], Any]]) -> None:
+        self.guards = guards
 
-        with _stand_in("ray", SimpleNamespace(tune=SimpleNamespace(report=report))):
-            super().exec_module(module)
-
-
-class _QuickStartFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == _QUICK_START else None
-        if spec and spec.origin:
-            spec.loader = _QuickStartLoader(name, spec.origin)
+        spec = PathFinder.find_spec(name, path) if name in self.guards else None
+        if spec:
+            _during(spec.loader, "exec_module", self.guards[name])
         return spec
+
+
+def _no_ray() -> Any:
+    """quick_start imports Ray for one call. The Ray that RecBole pins fails on NumPy 2."""
+
+    def report(**metrics: float) -> None:
+        # Only a Ray Tune worker has anyone to report to, and it has imported Ray.
+        if "ray.tune" in sys.modules:
+            sys.modules["ray.tune"].report(**metrics)
+
+    return _stand_in("ray", SimpleNamespace(tune=SimpleNamespace(report=report)))
+
+
+def _same_anomaly_mode() -> Any:
+    """Looking up any knowledge model imports SINE, which turns on torch's slow debugging mode."""
+    import torch
+
+    return torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled())
 
 
 def _restore_removed_names(_: ModuleType) -> None:
@@ -153,6 +166,8 @@ def _repair_pandas_calls(module: Any) -> None:
 
     wrap_function_wrapper(module.Dataset, "_fill_nan", fill_nan)
     _during(module.Dataset, "_from_scratch", old_pandas)
+    # torch warns that pandas's arrays are read-only; RecBole only reads them.
+    warnings.filterwarnings("ignore", "The given NumPy array is not writable", module="recbole[.]")
 
 
 def _repair_collector(module: Any) -> None:

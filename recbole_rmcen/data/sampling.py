@@ -1,11 +1,34 @@
 """RecBole's negative sampler, over rows that we choose."""
 
 import numpy as np
+import torch
 from recbole.sampler import Sampler
 
 from recbole_rmcen.data.dataset import KnowledgeDataset
 from recbole_rmcen.data.rows import Rows
 from recbole_rmcen.errors import UserError
+
+
+class PairSampler(Sampler):
+    """It draws what RecBole's Sampler draws, but checks a whole batch against sorted pairs."""
+
+    def __init__(self, known: KnowledgeDataset, distribution: str, alpha: float) -> None:
+        super().__init__("known", known, distribution, alpha)
+        self.phase = "known"
+
+    def get_used_ids(self) -> np.ndarray:
+        rows = self.datasets[0].inter_feat
+        pairs = np.sort((rows[self.uid_field] * self.item_num + rows[self.iid_field]).numpy())
+        return np.append(pairs, np.iinfo(np.int64).max)  # Every search then lands on an entry.
+
+    def sample_by_key_ids(self, key_ids: np.ndarray, num: int) -> torch.Tensor:
+        offsets = np.tile(key_ids, num) * self.item_num
+        items, open_places = np.zeros_like(offsets), np.arange(len(offsets))
+        while len(open_places):
+            items[open_places] = self.sampling(len(open_places))
+            pairs = offsets[open_places] + items[open_places]
+            open_places = open_places[self.used_ids[self.used_ids.searchsorted(pairs)] == pairs]
+        return torch.from_numpy(items)
 
 
 def make_sampler(
@@ -22,4 +45,4 @@ def make_sampler(
             "Remove that user's rows, or set user_inter_num_interval."
         )
     known = dataset.with_pairs(positives.users, positives.items)
-    return Sampler("known", known, distribution, alpha).set_phase("known")
+    return PairSampler(known, distribution, alpha)

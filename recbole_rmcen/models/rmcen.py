@@ -19,7 +19,6 @@ from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat
 from recbole.data.interaction import Interaction
 from recbole.model.init import xavier_uniform_initialization
 from torch import Tensor, nn
-from torch.nn.functional import dropout
 
 from recbole_rmcen.models.vector import VectorRecommender
 from recbole_rmcen.nn import losses, views
@@ -27,7 +26,6 @@ from recbole_rmcen.nn.attention import TripleAttention
 from recbole_rmcen.nn.graph import Subgraph
 from recbole_rmcen.nn.propagation import Hops, ItemHop0, Propagation
 from recbole_rmcen.nn.reach import Sets, Walks, history_matrix
-from recbole_rmcen.nn.sparse import select_rows
 
 
 class RMCENSettings(BaseModel, allow_inf_nan=False):
@@ -38,6 +36,7 @@ class RMCENSettings(BaseModel, allow_inf_nan=False):
     neighbourhood: Literal["walks", "sets"]
     item_hop0: ItemHop0
     use_attention: bool
+    attention_size: int = Field(ge=1)
     contrast: Literal["both", "users", "items", "none"]
     contrast_negatives: Literal["hops", "batch"]
     view: Literal["noise", "gaussian", "dropout"]
@@ -57,6 +56,7 @@ class RMCEN(VectorRecommender):
         self.settings = settings = RMCENSettings(
             **{key: config[key] for key in RMCENSettings.model_fields}
         )
+        self.reg_weight = settings.reg_weight
         users, items = (dataset.inter_feat[key].numpy() for key in (self.USER_ID, self.ITEM_ID))
         history = history_matrix(users, items, (self.n_users, self.n_items))
         triples = np.c_[dataset.head_entities, dataset.relations, dataset.tail_entities]
@@ -67,7 +67,9 @@ class RMCEN(VectorRecommender):
 
         self.entity_embedding = nn.Embedding(graph.n_entities, settings.embedding_size)
         self.attention = (
-            TripleAttention(graph, self.n_relations, settings.embedding_size)
+            TripleAttention(
+                graph, self.n_relations, settings.embedding_size, settings.attention_size
+            )
             if settings.use_attention
             else None
         )
@@ -77,50 +79,53 @@ class RMCEN(VectorRecommender):
         self.apply(xavier_uniform_initialization)
 
     def forward(self) -> tuple[Tensor, Tensor]:
-        device = self.entity_embedding.weight.device
-        users, items = self._hops(
-            torch.arange(self.n_users, device=device), torch.arange(self.n_items, device=device)
-        )
-        return _final(users.vectors, users.vectors), _final(items.vectors, items.vectors)
+        sizes, device = [self.n_users, self.n_items], self.entity_embedding.weight.device
+        hops = self._hops(*(torch.arange(size, device=device) for size in sizes))
+        users, items = (2 * hops.vectors.flatten(1)).split(sizes)
+        return users, items
 
-    def calculate_loss(self, interaction: Interaction) -> Tensor:
-        users, user_rows = interaction[self.USER_ID].unique(return_inverse=True)
-        pairs = torch.stack([interaction[self.ITEM_ID], interaction[self.NEG_ITEM_ID]])
-        items, (positive_rows, negative_rows) = pairs.unique(return_inverse=True)
-        user_hops, item_hops = self._hops(users, items)
-        user_vectors, user_contrast = self._contrast(user_hops, "users")
-        item_vectors, item_contrast = self._contrast(item_hops, "items")
+    def batch_loss(self, interaction: Interaction) -> Tensor:
+        users, items, places = self.distinct(interaction)
+        hops = self._hops(users, items)
+        sides = {"users": slice(len(users)), "items": slice(len(users), None)}
+        contrasted = [
+            rows for side, rows in sides.items() if self.settings.contrast in (side, "both")
+        ]
 
-        gaps = select_rows(item_vectors, positive_rows) - select_rows(item_vectors, negative_rows)
-        return (
-            losses.bpr((select_rows(user_vectors, user_rows) * gaps).sum(1))
-            + self.settings.cl_weight * (user_contrast + item_contrast)
-            + self.settings.reg_weight * losses.squared_norm(self.parameters())
-        )
+        halves, contrast = hops.vectors, hops.vectors.new_zeros(())
+        if contrasted:
+            offsets = self._view_offsets(hops.vectors)
+            contrast = self._contrast(hops, offsets, contrasted)
+            share = offsets.new_zeros(*hops.filled.shape, 1)
+            for side in contrasted:
+                share[side, 1:] = 0.5
+            halves = halves.addcmul(offsets, share)
+        # `halves` is e* / 2, so a score is four times their product.
+        margins = 4 * losses.margins(halves.flatten(1), *places)
+        return losses.bpr(margins) + self.settings.cl_weight * contrast
 
-    def _hops(self, users: Tensor, items: Tensor) -> tuple[Hops, Hops]:
+    def _hops(self, users: Tensor, items: Tensor) -> Hops:
         entities = self.entity_embedding.weight
         # ρ lies in (0, 1), so its exponential needs no guard against overflow.
         weights = None if self.attention is None else self.attention(entities).exp()
         return self.propagation(entities, weights, users, items)
 
-    def _contrast(self, hops: Hops, side: str) -> tuple[Tensor, Tensor | float]:
-        """One side's final vectors in training, and its contrastive term."""
-        settings = self.settings
-        if settings.contrast not in (side, "both"):
-            return _final(hops.vectors, hops.vectors), 0.0
-        if settings.view == "dropout":
-            second = dropout(hops.vectors, settings.view_dropout)
+    def _view_offsets(self, vectors: Tensor) -> Tensor:
+        if self.settings.view == "dropout":
+            return views.feature_dropout(vectors, self.settings.view_dropout)
+        noise = views.uniform_noise if self.settings.view == "noise" else views.gaussian_noise
+        return noise(vectors, self.settings.noise_eps)
+
+    def _contrast(self, hops: Hops, offsets: Tensor, sides: list[slice]) -> Tensor:
+        """The sum over `sides` of the mean InfoNCE of that side's non-empty hops."""
+        (vectors, filled), temperature = hops, self.settings.temperature
+        if self.settings.contrast_negatives == "hops":
+            of_all = losses.contrast_hops(vectors, offsets, filled, temperature)
+            terms = [of_all[rows] for rows in sides]
         else:
-            noise = views.uniform_noise if settings.view == "noise" else views.gaussian_noise
-            second = noise(hops.vectors, settings.noise_eps)
-        by_hop = settings.contrast_negatives == "hops"
-        info_nce = losses.contrast_hops if by_hop else losses.contrast_rows
-        term = info_nce(hops.vectors, second, hops.filled, settings.temperature)
-        return _final(hops.vectors, second), term
-
-
-def _final(vectors: Tensor, second: Tensor) -> Tensor:
-    """e*, rows by (L + 1) · size, from two views that are hops by rows by size."""
-    first, *later = vectors.unbind()
-    return torch.cat([2 * first, *map(torch.add, later, second.unbind()[1:])], dim=1)
+            terms = [
+                losses.contrast_rows(vectors[rows], offsets[rows], filled[rows], temperature)
+                for rows in sides
+            ]
+        counts = (filled[rows].sum().clamp_min(1) for rows in sides)
+        return torch.stack([term.sum() / n for term, n in zip(terms, counts, strict=True)]).sum()

@@ -10,8 +10,11 @@ from torch import Tensor
 
 
 class VectorRecommender(KnowledgeRecommender):
-    """A subclass gives `forward`, the tables of all users' and all items' vectors."""
+    """A subclass gives `forward`, the tables of all users' and all items' vectors, and
+    `batch_loss`, its loss without the term `reg_weight` · ‖Θ‖².
+    """
 
+    reg_weight: float
     input_type = InputType.PAIRWISE
     other_parameter_name = ("f1_threshold",)
 
@@ -19,6 +22,10 @@ class VectorRecommender(KnowledgeRecommender):
         super().__init__(config, dataset)
         self.f1_threshold: float | None = None
         self._tables: tuple[Tensor, Tensor] | None = None
+
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        squared_norm = sum(parameter.square().sum() for parameter in self.parameters())
+        return self.batch_loss(interaction) + self.reg_weight * squared_norm
 
     def tables(self) -> tuple[Tensor, Tensor]:
         """Users' and items' vectors, computed once for as long as the model stays in eval mode."""
@@ -28,6 +35,18 @@ class VectorRecommender(KnowledgeRecommender):
             with torch.no_grad():
                 self._tables = self.forward()
         return self._tables
+
+    def distinct(self, batch: Interaction) -> tuple[Tensor, Tensor, Tensor]:
+        """A training batch's distinct users and items. Counting through both, in that order, the
+        third result has the places of each row's user, positive item and negative item.
+        """
+        shifted = (batch[field] + self.n_users for field in (self.ITEM_ID, self.NEG_ITEM_ID))
+        ids = torch.stack([batch[self.USER_ID], *shifted])
+        present = ids.new_zeros(self.n_users + self.n_items).index_fill_(0, ids.ravel(), 1)
+        users, items = (
+            side.nonzero().ravel() for side in present.split([self.n_users, self.n_items])
+        )
+        return users, items, present.cumsum(0).take(ids) - 1
 
     def predict(self, interaction: Interaction) -> Tensor:
         users, items = self.tables()

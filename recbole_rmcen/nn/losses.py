@@ -1,54 +1,91 @@
-"""The terms of the loss (Eq. 11, 18, 19). Each is a mean, so no weight depends on batch size."""
+"""The terms of the loss (Eq. 11, 18, 19)."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, softplus
 
+from recbole_rmcen.nn.sparse import add_rows
+
 _EXCLUDED = -1e30  # Finite, so that a row with nothing left gives no NaN.
+_SHORTEST = 1e-8  # A shorter vector counts as this long in a cosine.
 
 
 def bpr(margins: Tensor) -> Tensor:
-    """`margins` is the positive item's score less the negative's."""
     return softplus(-margins).mean()
 
 
-def contrast_hops(vectors: Tensor, views: Tensor, filled: Tensor, temperature: float) -> Tensor:
-    """InfoNCE in which the negatives are the views of the same row's other hops."""
-    vectors, views = normalize(vectors, dim=-1), normalize(views, dim=-1)
-    cosines = (vectors[:, None] * views[None]).sum(-1)
-    return _info_nce(cosines.permute(2, 0, 1), filled.T, temperature)
+def margins(vectors: Tensor, users: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
+    """user · positive - user · negative, for row numbers in `vectors`."""
+    return _Margins.apply(vectors, users, positives, negatives)
 
 
-def contrast_rows(vectors: Tensor, views: Tensor, filled: Tensor, temperature: float) -> Tensor:
-    """InfoNCE in which the negatives are the other rows' views of the same hop."""
-    return _info_nce(normalize(vectors, dim=-1) @ normalize(views, dim=-1).mT, filled, temperature)
+class _Margins(torch.autograd.Function):
+    """All three rows' gradients go into one table, where autograd would fill and add three."""
+
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, *rows: Tensor) -> Tensor:
+        users, positives, negatives = (vectors.index_select(0, chosen) for chosen in rows)
+        gaps = positives.sub_(negatives)
+        ctx.save_for_backward(users, gaps, *rows)
+        ctx.shape = vectors.shape
+        return torch.mul(users, gaps, out=negatives).sum(1)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        users, gaps, user_rows, positive_rows, negative_rows = ctx.saved_tensors
+        total, part = users.new_zeros(ctx.shape), gaps * grad[:, None]
+        add_rows(total, user_rows, part)
+        add_rows(total, positive_rows, torch.mul(users, grad[:, None], out=part))
+        add_rows(total, negative_rows, part.neg_())
+        return total, None, None, None
+
+
+def contrast_hops(vectors: Tensor, offsets: Tensor, filled: Tensor, temperature: float) -> Tensor:
+    """InfoNCE in which the negatives are the views of the same row's other hops. Rows by hops."""
+    n_hops = vectors.shape[1]
+    gram = _Gram.apply(vectors, offsets)
+    inverse_lengths = gram.diagonal().T.clamp_min(_SHORTEST**2).rsqrt()
+    of_vectors, of_views = inverse_lengths.split(n_hops)
+    cosines = gram[:n_hops, n_hops:] * of_vectors[:, None] * of_views
+    return _info_nce(cosines, filled.T.contiguous(), temperature).T
+
+
+def contrast_rows(vectors: Tensor, offsets: Tensor, filled: Tensor, temperature: float) -> Tensor:
+    """InfoNCE in which the negatives are the other rows' views of the same hop. Rows by hops."""
+    vectors, views = (
+        normalize(table, dim=2, eps=_SHORTEST) for table in (vectors, vectors + offsets)
+    )
+    return _info_nce(torch.einsum("ahd,vhd->avh", vectors, views), filled, temperature)
 
 
 def _info_nce(cosines: Tensor, filled: Tensor, temperature: float) -> Tensor:
-    """`cosines` is groups by anchors by views, with each anchor's positive on the diagonal."""
-    logits = (cosines.to(torch.promote_types(cosines.dtype, torch.float32)) / temperature).where(
-        filled[:, None], _EXCLUDED
-    )
-    losses = logits.logsumexp(2) - logits.diagonal(dim1=1, dim2=2)
-    return losses.where(filled, 0).sum() / filled.sum().clamp_min(1)
+    """`cosines` is anchors by views by groups, with each anchor's positive on the diagonal."""
+    precise = cosines.to(torch.promote_types(cosines.dtype, torch.float32))
+    logits = precise / temperature + ~filled * _EXCLUDED
+    return -logits.log_softmax(1).diagonal().T * filled
 
 
-def squared_norm(parameters: Iterable[Tensor]) -> Tensor:
-    return _SquaredNorm.apply(*parameters)
+class _Gram(torch.autograd.Function):
+    """All dot products among each row's hops and their views, the hops plus their offsets.
 
-
-class _SquaredNorm(torch.autograd.Function):
-    """One pass over each table in each direction, where autograd would make several."""
+    The rows come last in the result, so that what follows runs over long contiguous vectors.
+    """
 
     @staticmethod
-    def forward(ctx: Any, *tensors: Tensor) -> Tensor:
-        ctx.save_for_backward(*tensors)
-        return torch.stack([tensor.ravel().dot(tensor.ravel()) for tensor in tensors]).sum()
+    def forward(ctx: Any, vectors: Tensor, offsets: Tensor) -> Tensor:
+        n_rows, n_hops, size = vectors.shape
+        both = vectors.new_empty(n_rows, 2 * n_hops, size)
+        both[:, :n_hops] = vectors
+        torch.add(vectors, offsets, out=both[:, n_hops:])
+        ctx.save_for_backward(both)
+        with torch.autocast(both.device.type, enabled=False):
+            return both.bmm(both.mT).permute(1, 2, 0).contiguous()
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
-        twice = 2 * grad
-        return tuple(tensor * twice for tensor in ctx.saved_tensors)
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor | None]:
+        (both,) = ctx.saved_tensors
+        of_vectors, of_views = (grad + grad.transpose(0, 1)).permute(2, 0, 1).chunk(2, dim=1)
+        offsets_grad = of_views.contiguous().bmm(both) if ctx.needs_input_grad[1] else None
+        return (of_vectors + of_views).contiguous().bmm(both), offsets_grad

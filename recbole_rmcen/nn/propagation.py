@@ -1,6 +1,7 @@
 """The vector of every hop of users and items (Eq. 7-8), with no sampling."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -8,20 +9,25 @@ from torch import Tensor, nn
 
 from recbole_rmcen.nn.graph import Subgraph
 from recbole_rmcen.nn.reach import Reach
-from recbole_rmcen.nn.sparse import SparseMatrix, select_rows
+from recbole_rmcen.nn.sparse import SparseMatrix
 
 ItemHop0 = Literal["own", "seeds", "sum"]
 
 
 class Hops(NamedTuple):
+    """A row for each user, then a row for each item. An empty hop is a zero vector."""
+
     vectors: Tensor
-    """Hops by rows by size. An empty hop is a zero vector."""
+    """Rows by hops by size."""
     filled: Tensor
-    """Hops by rows: whether the hop holds anything."""
+    """Rows by hops: whether the hop holds anything."""
 
 
 class Propagation(nn.Module):
     """A softmax over the triples of a hop is a ratio of two sums, and both add up head by head."""
+
+    user_seed_totals: Tensor
+    item_seed_totals: Tensor
 
     def __init__(self, graph: Subgraph, reach: Reach, item_hop0: ItemHop0) -> None:
         super().__init__()
@@ -33,37 +39,69 @@ class Propagation(nn.Module):
             graph.heads, graph.tails, np.ones(len(graph.heads)), shape
         )
 
+        with torch.no_grad():
+            ones = torch.ones(graph.n_items, 1)
+            self.register_buffer("user_seed_totals", reach.user_seeds(ones), persistent=False)
+            item_totals = ones if item_hop0 == "own" else reach.item_seeds(ones)
+            self.register_buffer("item_seed_totals", item_totals, persistent=False)
+
     def forward(
         self, entities: Tensor, weights: Tensor | None, users: Tensor, items: Tensor
-    ) -> tuple[Hops, Hops]:
-        """The hops of `users` and `items`. `weights` is exp(ρ) per triple, or None for equal."""
-        ones = entities.new_ones(len(entities), 1)
-        sums = self.reach(self.tails_by_head(entities, weights))
-        totals = self.reach(self.tails_by_head(ones, weights))
+    ) -> Hops:
+        """`weights` is exp(ρ) for each triple, or None for equal weights."""
+        own = entities[: self.n_items]
+        sums = [(self.reach.user_seeds(own), self._item_seed_sums(own))]
+        sums += self.reach(self.tails_by_head(entities, weights))
+        totals = [(self.user_seed_totals, self.item_seed_totals)]
+        totals += self.reach(self.tails_by_head(entities.new_ones(len(entities), 1), weights))
 
-        own, counts = entities[: self.n_items], ones[: self.n_items]
-        user_hops = [_mean(self.reach.user_seeds(own), self.reach.user_seeds(counts), users)]
-        item_hops = [self._item_hop0(own, counts, items)]
-        for (user_sums, item_sums), (user_totals, item_totals) in zip(sums, totals, strict=True):
-            user_hops.append(_mean(user_sums, user_totals, users))
-            item_hops.append(_mean(item_sums, item_totals, items))
-        return _stack(user_hops), _stack(item_hops)
+        total = _gather(totals, users, items)
+        filled = total > 0
+        return Hops(
+            _gather(sums, users, items) * total.where(filled, 1).reciprocal(), filled[..., 0]
+        )
 
-    def _item_hop0(self, own: Tensor, counts: Tensor, items: Tensor) -> Hops:
+    def _item_seed_sums(self, own: Tensor) -> Tensor:
         if self.item_hop0 == "own":
-            return Hops(select_rows(own, items), torch.ones_like(items, dtype=torch.bool))
-        seeds = _mean(self.reach.item_seeds(own), self.reach.item_seeds(counts), items)
-        if self.item_hop0 == "seeds":
-            return seeds
-        return Hops(seeds.vectors + select_rows(own, items), seeds.filled)
+            return own
+        seeds = self.reach.item_seeds(own)
+        return seeds if self.item_hop0 == "seeds" else seeds.addcmul(own, self.item_seed_totals)
 
 
-def _mean(sums: Tensor, totals: Tensor, rows: Tensor) -> Hops:
-    totals = select_rows(totals, rows)
-    filled = totals > 0
-    return Hops(select_rows(sums, rows) * totals.where(filled, 1).reciprocal(), filled.squeeze(1))
+def _gather(hops: list[tuple[Tensor, Tensor]], users: Tensor, items: Tensor) -> Tensor:
+    """From each hop's tables of all users and all items, the chosen rows by hops by width."""
+    return _Gather.apply(users, items, *(table for pair in hops for table in pair))
 
 
-def _stack(hops: list[Hops]) -> Hops:
-    vectors, filled = zip(*hops, strict=True)
-    return Hops(torch.stack(vectors), torch.stack(filled))
+class _Gather(torch.autograd.Function):
+    """No row is chosen twice, so a gradient is copied back instead of summed."""
+
+    @staticmethod
+    def forward(ctx: Any, users: Tensor, items: Tensor, *tables: Tensor) -> Tensor:
+        ctx.save_for_backward(users, items)
+        ctx.shapes = [table.shape for table in tables]
+        gathered = tables[0].new_empty(
+            len(users) + len(items), len(tables) // 2, tables[0].shape[1]
+        )
+        for table, (rows, part) in zip(tables, _parts(gathered, users, items), strict=True):
+            part.copy_(table.index_select(0, rows))
+        return gathered
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        parts = zip(
+            ctx.needs_input_grad[2:], ctx.shapes, _parts(grad, *ctx.saved_tensors), strict=True
+        )
+        return (
+            None,
+            None,
+            *(
+                grad.new_zeros(shape).index_copy_(0, *part) if needed else None
+                for needed, shape, part in parts
+            ),
+        )
+
+
+def _parts(gathered: Tensor, users: Tensor, items: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    for hop in gathered.unbind(1):
+        yield from zip((users, items), hop.split([len(users), len(items)]), strict=True)

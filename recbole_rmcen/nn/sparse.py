@@ -54,13 +54,24 @@ class SparseMatrix(nn.Module):
         dtype = self.values.dtype  # Sums stay in full precision under autocast.
         return _Product.apply(self, table.to(dtype), None if values is None else values.to(dtype))
 
+    def transposed_times(self, table: Tensor, values: Tensor | None = None) -> Tensor:
+        """matrix.T @ table, with no gradient."""
+        if values is None:
+            values = self.transposed_values
+        else:
+            values = values.index_select(0, self.transposed_order)
+        return _multiply(self.transposed_columns, self.transposed_starts, values, table)
+
     def extra_repr(self) -> str:
         return f"{self.shape[0]} x {self.shape[1]}, {len(self.values)} entries"
 
 
-def select_rows(table: Tensor, rows: Tensor) -> Tensor:
-    """table[rows], with a gradient that is repeatable on CUDA and quick on the CPU."""
-    return table[rows] if table.is_cuda else table.index_select(0, rows)
+def add_rows(table: Tensor, rows: Tensor, values: Tensor) -> None:
+    """table[rows] += values, where rows may repeat; repeatable on CUDA and quick on the CPU."""
+    if table.is_cuda:
+        table.index_put_((rows,), values, accumulate=True)
+    else:
+        table.index_add_(0, rows, values)
 
 
 def _multiply(columns: Tensor, starts: Tensor, values: Tensor, table: Tensor) -> Tensor:
@@ -86,15 +97,19 @@ class _Product(torch.autograd.Function):
         return _multiply(matrix.columns, matrix.starts, values, table)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor | None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
         matrix: SparseMatrix = ctx.matrix
-        transposed_values, values_grad = matrix.transposed_values, None
-        if ctx.saved_tensors:
-            table, values = ctx.saved_tensors
-            transposed_values = values.index_select(0, matrix.transposed_order)
-            products = grad.index_select(0, matrix.rows)
-            values_grad = products.mul_(table.index_select(0, matrix.columns)).sum(1)
-        table_grad = _multiply(
-            matrix.transposed_columns, matrix.transposed_starts, transposed_values, grad
-        )
+        table, values = ctx.saved_tensors or (None, None)
+        grad = grad.contiguous()
+        table_grad = matrix.transposed_times(grad, values) if ctx.needs_input_grad[1] else None
+        values_grad = None
+        if ctx.needs_input_grad[2] and table.shape[1] == 1:
+            values_grad = grad.ravel().index_select(0, matrix.rows) * table.ravel().index_select(
+                0, matrix.columns
+            )
+        elif ctx.needs_input_grad[2]:
+            # grad[row] · table[column] for each entry, without gathering either.
+            values_grad = torch.ops.aten._embedding_bag_per_sample_weights_backward(
+                grad, table.contiguous(), matrix.columns, matrix.starts, matrix.rows, 0
+            )
         return None, table_grad, values_grad

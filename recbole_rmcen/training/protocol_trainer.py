@@ -57,7 +57,7 @@ class ProtocolTrainer(RMCENTrainer):
         self.model.load_state_dict(self._best_weights)
         self.model.eval()
 
-    def _train_epoch(self, train_data: Any, epoch_idx: int, *args: Any, **kwargs: Any) -> float:
+    def _train_epoch(self, train_data: Any, epoch_idx: int, show_progress: bool = False) -> float:
         start = time.perf_counter()
         loss = super()._train_epoch(train_data, epoch_idx)
         now = time.perf_counter()

@@ -7,6 +7,9 @@ from recbole.trainer import Trainer
 
 from recbole_rmcen.errors import DivergedError
 from recbole_rmcen.evaluation import f1_metric
+from recbole_rmcen.models.vector import VectorRecommender
+from recbole_rmcen.training.batches import Batches
+from recbole_rmcen.training.memory import reusing_memory
 
 
 class RMCENTrainer(Trainer):
@@ -19,18 +22,31 @@ class RMCENTrainer(Trainer):
 
     def fit(self, train_data: Any, *args: Any, **kwargs: Any) -> Any:
         # The model holds its triples, so the batches of triples that RecBole adds are not needed.
-        return super().fit(getattr(train_data, "general_dataloader", train_data), *args, **kwargs)
+        rows = getattr(train_data, "general_dataloader", train_data)
+        with reusing_memory():
+            return super().fit(rows, *args, **kwargs)
 
     def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
         optimizer = super()._build_optimizer(**kwargs)
-        if isinstance(optimizer, torch.optim.Adam | torch.optim.AdamW):
-            for group in optimizer.param_groups:
+        # λ‖Θ‖² adds 2λΘ to the gradient, which an optimizer's weight decay does at no cost.
+        self._penalty_is_decay = (
+            type(self.model).calculate_loss is VectorRecommender.calculate_loss
+            and not isinstance(optimizer, torch.optim.AdamW)
+            and not self.clip_grad_norm
+        )
+        for group in optimizer.param_groups:
+            if self._penalty_is_decay:
+                group["weight_decay"] += 2 * self.model.reg_weight
+            if isinstance(optimizer, torch.optim.Adam | torch.optim.AdamW):
                 group["fused"] = True
         return optimizer
 
-    def _train_epoch(self, train_data: Any, epoch_idx: int, *args: Any, **kwargs: Any) -> float:
+    def _train_epoch(self, train_data: Any, epoch_idx: int, show_progress: bool = False) -> float:
         self._epoch = epoch_idx + 1
-        return super()._train_epoch(train_data, epoch_idx, *args, **kwargs)
+        # With several processes, RecBole's loader gives each its share of the rows.
+        batches = Batches(train_data) if self.config["single_spec"] else train_data
+        loss = self.model.batch_loss if self._penalty_is_decay else self.model.calculate_loss
+        return super()._train_epoch(batches, epoch_idx, loss, show_progress)
 
     def _valid_epoch(self, valid_data: Any, show_progress: bool = False) -> Any:
         self._f1.validating = True

@@ -1,0 +1,43 @@
+import sys
+
+import pytest
+from helpers import QUICK, write_toy
+
+import recbole_rmcen
+from recbole_rmcen.cli import main
+
+
+@pytest.fixture(autouse=True)
+def _own_folder_and_arguments(tmp_path_factory, monkeypatch):
+    """RecBole writes into the working folder, reads sys.argv and sets CUDA_VISIBLE_DEVICES."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    monkeypatch.setattr(sys, "argv", ["pytest"])
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+
+@pytest.fixture
+def toy(tmp_path):
+    return write_toy(tmp_path / "data") | QUICK
+
+
+@pytest.fixture(scope="session")
+def finished_run(tmp_path_factory):
+    """A run on the toy data, which is then deleted. Tests must not change the folder."""
+    folder = tmp_path_factory.mktemp("finished")
+    settings = write_toy(folder / "data") | QUICK | {"epochs": 12, "learning_rate": 0.03}
+    recbole_rmcen.train(folder / "run", **settings)
+    (folder / "data").rename(folder / "gone")
+    return folder / "run"
+
+
+@pytest.fixture
+def rmcen(capsys):
+    """Run the command in this process. Gives its exit status, standard output and error."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return (stop.value.code, *capsys.readouterr())
+
+    return run
