@@ -3,6 +3,8 @@
     python benchmarks/epoch_speed.py lastfm book-crossing [--epochs 9] [--KEY=VALUE ...]
 
 Further flags are RMCEN's settings. The models take turns, so both meet the same machine load.
+KGIN is timed twice: as it runs beside this package, and in torch's anomaly mode, which stock
+RecBole switches on for every knowledge model.
 """
 
 import argparse
@@ -50,13 +52,19 @@ def seconds(epoch: Callable[[], object]) -> float:
 
 def compare(dataset: str, flags: dict[str, str], epochs: int) -> str:
     ours = set_up(resolve([], flags | {"dataset": dataset, "show_progress": False}))
-    contestants = (lambda: ours._train_epoch(ours.loader, 0), kgin_epoch(ours))
+    kgin = kgin_epoch(ours)
+
+    def stock_kgin() -> None:
+        with torch.autograd.set_detect_anomaly(True):
+            kgin()
+
+    contestants = (lambda: ours._train_epoch(ours.loader, 0), kgin, stock_kgin)
     with reusing_memory():  # Our trainer does this for itself; here KGIN gains from it too.
         rounds = [[seconds(epoch) for epoch in contestants] for _ in range(epochs + 1)]
-    rmcen, kgin = map(statistics.median, zip(*rounds[1:], strict=True))  # Round 0 warms up.
-    config = ours.config
-    shape = f"{config['embedding_size']} | {config['train_batch_size']} | {config['n_layers']}"
-    return f"| {dataset} | {shape} | {rmcen:.3f} | {kgin:.3f} | {kgin / rmcen:.1f} |"
+    own, *peers = map(statistics.median, zip(*rounds[1:], strict=True))  # Round 0 warms up.
+    shape = [ours.config[key] for key in ("embedding_size", "train_batch_size", "n_layers")]
+    times = [f"{own:.3f} s", *(f"{peer:.3f} s, {peer / own:.1f}×" for peer in peers)]
+    return f"| {' | '.join(map(str, [dataset, *shape, *times]))} |"
 
 
 def main() -> None:
@@ -65,7 +73,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=9)
     arguments, flags = parser.parse_known_args()
     del sys.argv[1:]  # RecBole's Config would hand them to KGIN.
-    print("| data set | d | batch | L | RMCEN, s | KGIN, s | ratio |")
+    print("| data set | d | batch | L | RMCEN | KGIN | KGIN in stock RecBole |")
     print("| --- " * 7 + "|")
     for dataset in arguments.datasets:
         print(compare(dataset, parse_settings(flags), arguments.epochs), flush=True)

@@ -1,4 +1,4 @@
-"""Reading and writing run folders. No file in one is a pickle; docs/run-folder.md has the format."""
+"""Reading and writing run folders. They hold no pickle; docs/run-folder.md has the format."""
 
 import json
 import os

@@ -96,6 +96,11 @@ class NegativeSampling(_Nested):
         return self
 
 
+class _Clipping(_Nested):
+    max_norm: PositiveFloat
+    norm_type: PositiveFloat = 2.0
+
+
 class _Split(_Nested):
     RS: Ratios | None = None
     TS: Ratios | None = None
@@ -142,7 +147,7 @@ class RunSettings(TrainingSettings, coerce_numbers_to_str=True):
     data_path: Path | None
     epochs: Count
     eval_step: Count
-    clip_grad_norm: dict[Literal["max_norm", "norm_type"], PositiveFloat] | None
+    clip_grad_norm: _Clipping | None
     reproducibility: bool
     use_gpu: bool
     gpu_id: str = Field(pattern=r"^\d*$")

@@ -23,6 +23,7 @@ class KnowledgeDataset(KnowledgeBasedDataset):
 
     inter_feat: Any
     kg_feat: Any
+    item2entity: dict[str, str]
     has_label_column = False
     """Whether the files gave the labels, rather than `threshold` or nothing."""
 

@@ -32,6 +32,7 @@ def read_pairs(path: Path, encoding: str = "utf-8") -> pd.DataFrame:
         lines,
         delimiter=separator,
         skipinitialspace=True,
+        strict=True,  # Else an unclosed quote would swallow the lines after it.
         # Atomic files have no quoting.
         quoting=csv.QUOTE_NONE if ":token" in header else csv.QUOTE_MINIMAL,
     )

@@ -99,17 +99,20 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
         matrix: SparseMatrix = ctx.matrix
-        table, values = ctx.saved_tensors or (None, None)
         grad = grad.contiguous()
+        if not ctx.saved_tensors:
+            return None, matrix.transposed_times(grad), None
+        table, values = ctx.saved_tensors
         table_grad = matrix.transposed_times(grad, values) if ctx.needs_input_grad[1] else None
-        values_grad = None
-        if ctx.needs_input_grad[2] and table.shape[1] == 1:
-            values_grad = grad.ravel().index_select(0, matrix.rows) * table.ravel().index_select(
-                0, matrix.columns
-            )
-        elif ctx.needs_input_grad[2]:
-            # grad[row] · table[column] for each entry, without gathering either.
-            values_grad = torch.ops.aten._embedding_bag_per_sample_weights_backward(
-                grad, table.contiguous(), matrix.columns, matrix.starts, matrix.rows, 0
-            )
-        return None, table_grad, values_grad
+        return None, table_grad, _entry_products(matrix, grad, table.contiguous())
+
+
+def _entry_products(matrix: SparseMatrix, left: Tensor, right: Tensor) -> Tensor:
+    """left[row] · right[column] for each entry of the matrix."""
+    if left.shape[1] == 1:
+        rows, columns = matrix.rows, matrix.columns
+        return left.ravel().index_select(0, rows) * right.ravel().index_select(0, columns)
+    # This is torch's own gradient for embedding_bag's weights. It gathers neither table.
+    return torch.ops.aten._embedding_bag_per_sample_weights_backward(
+        left, right, matrix.columns, matrix.starts, matrix.rows, 0
+    )

@@ -1,0 +1,116 @@
+"""Prints what RecBole does in some small cases: python faults.py stock|repaired FOLDER."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+
+def quick_start():
+    from recbole.quick_start import run_recbole
+
+    return run_recbole.__name__
+
+
+def config():
+    return make_config()["model"]
+
+
+def anomaly_mode():
+    import torch
+    from recbole.utils import get_model
+
+    get_model("KGCN")
+    return torch.is_anomaly_enabled()
+
+
+def missing_values():
+    items = load_items(["price", "brand"])
+    return [items["price"].tolist(), items["brand"].tolist()]
+
+
+def sequences():
+    return load_items(["tags"])["tags"].tolist()
+
+
+def dok_update():
+    from scipy.sparse import dok_matrix
+
+    matrix = dok_matrix((1, 2))
+    matrix._update({(0, 1): 5.0})
+    return matrix.toarray().tolist()
+
+
+def counts_in_collector():
+    from recbole.evaluator import Collector
+
+    collector = Collector(make_config())
+    collector.data_struct.set("data.num_items", 7)
+    return collector.get_data_struct().get("data.num_items")
+
+
+def checkpoint():
+    from recbole.data import create_dataset
+    from recbole.trainer import Trainer
+    from recbole.utils import get_model
+
+    settings = make_config()
+    trainer = Trainer(settings, get_model("BPR")(settings, create_dataset(settings)))
+    trainer._save_checkpoint(0)
+    trainer.resume_checkpoint(trainer.saved_model_file)
+    return "loaded"
+
+
+def scatter_mean():
+    import torch
+    from recbole.model.knowledge_aware_recommender.kgin import Aggregator
+
+    entities, one = torch.tensor([[5.0], [2.0], [4.0]]), torch.ones(1, 1)
+    edges, types = torch.tensor([[0, 0, 2], [1, 2, 0]]), torch.zeros(3, dtype=torch.long)
+    history = torch.ones(1, 3).to_sparse()
+    return Aggregator()(entities, one, one, one, edges, types, history, one)[0].tolist()
+
+
+def make_config(**settings):
+    from recbole.config import Config
+
+    return Config("BPR", "tiny", config_dict={"data_path": "./", "use_gpu": False, **settings})
+
+
+def load_items(columns):
+    from recbole.data import create_dataset
+
+    load_col = {"inter": ["user_id", "item_id"], "item": ["item_id", *columns]}
+    dataset = create_dataset(make_config(load_col=load_col))
+    dataset._change_feat_format()
+    return dataset.item_feat
+
+
+def outcome(case):
+    try:
+        return case()
+    except Exception as error:
+        return repr(error)
+
+
+def main(mode, folder):
+    os.chdir(folder)
+    Path("tiny").mkdir()
+    Path("tiny/tiny.inter").write_text("user_id:token\titem_id:token\nu\ta\nu\tb\nv\tc\n")
+    Path("tiny/tiny.item").write_text(
+        "item_id:token\tprice:float\tbrand:token\ttags:token_seq\n"
+        "a\t1\tx\tp q\nb\t\t\t\nc\t3\t\tq\n"
+    )
+    if mode == "repaired":
+        import recbole_rmcen  # noqa: F401
+    found = {case.__name__: outcome(case) for case in (quick_start, config, anomaly_mode)}
+    if mode == "stock":  # Get past the failure of Config, so that the later ones show.
+        import numpy as np
+
+        np.float_, np.complex_, np.unicode_ = np.float64, np.complex128, np.str_
+    later = (missing_values, sequences, dok_update, counts_in_collector, checkpoint, scatter_mean)
+    print(json.dumps(found | {case.__name__: outcome(case) for case in later}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

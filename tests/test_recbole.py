@@ -1,0 +1,131 @@
+"""RMCEN under RecBole's own entry points, protocols and settings."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import INTER, LABELLED, QUICK, ROOT, labelled_rows, planted_rows, python, write_toy
+from recbole.config import Config
+from recbole.data import create_dataset, data_preparation
+from recbole.model.abstract_recommender import KnowledgeRecommender
+from recbole.quick_start import load_data_and_model, run_recbole
+from recbole.utils import get_trainer
+from sklearn.metrics import f1_score
+
+from recbole_rmcen import RMCEN, UserError
+from recbole_rmcen.config.files import read_settings
+from recbole_rmcen.evaluation.metrics import best_f1_threshold
+
+LEARN = QUICK | {"epochs": 8, "learning_rate": 0.03}
+
+
+@pytest.fixture(autouse=True)
+def _no_pause_to_measure_the_processor(monkeypatch):
+    monkeypatch.setattr("psutil.cpu_percent", lambda interval: 0.0)
+
+
+@pytest.mark.parametrize(
+    "eval_args",
+    [
+        {},
+        {"split": {"LS": "valid_and_test"}, "order": "TO"},
+        {"split": {"RS": [0.6, 0.2, 0.2]}, "group_by": None, "mode": "uni20"},
+        {"mode": "pop20"},
+    ],
+)
+def test_run_recbole_learns_under_recboles_protocols(tmp_path, eval_args):
+    rows = [(*pair, at) for at, pair in enumerate(planted_rows())]
+    data = write_toy(tmp_path, rows, INTER + "\ttimestamp:float")
+    result = run_recbole(model="RMCEN", config_dict=data | LEARN | {"eval_args": eval_args})
+    assert result["test_result"]["recall@10"] > 0.85  # Chance is about 0.25 over all items.
+
+
+def test_a_checkpoint_reloads_with_the_f1_threshold_of_validation(tmp_path):
+    labelled = {"eval_args": {"mode": "labeled"}, "metrics": ["AUC", "F1"], "valid_metric": "AUC"}
+    data = write_toy(tmp_path, labelled_rows(), LABELLED)
+    result = run_recbole(model="RMCEN", config_dict=data | LEARN | labelled)["test_result"]
+    config, model, _, train, valid, test = load_data_and_model(next(Path("saved").iterdir()))
+    assert isinstance(model, RMCEN)
+    assert isinstance(model, KnowledgeRecommender)
+    assert train._dataset.inter_feat.label.all()
+    trainer = get_trainer(config["MODEL_TYPE"], "RMCEN")(config, model)
+    assert trainer.evaluate(test, load_best_model=False) == result
+
+    rows = [loader.dataset.inter_feat for loader in (valid, test)]
+    scores = [model.predict(part.to(config["device"])).cpu().numpy() for part in rows]
+    chosen = scores[1] >= best_f1_threshold(rows[0].label.numpy(), scores[0])
+    assert result["f1"] == round(f1_score(rows[1].label, chosen), 4)
+
+
+def test_label_0_rows_are_no_answers_in_ranking(tmp_path):
+    config = Config("RMCEN", config_dict=write_toy(tmp_path, labelled_rows(), LABELLED))
+    loaders = data_preparation(config, create_dataset(config))
+    assert [int(loader._dataset.inter_feat.label.sum()) for loader in loaders] == [420, 60, 60]
+    assert [len(loader._dataset) for loader in loaders] == [420, 60, 60]
+
+
+def test_the_model_gets_our_defaults_and_recbole_keeps_its_protocol():
+    config = Config("RMCEN", "ml-100k", config_dict={"temperature": 0.3})
+    tuned = read_settings(ROOT / "dataset_configs/ml-100k.yaml")["models"]["RMCEN"]
+    assert {key: config[key] for key in tuned} == tuned
+    keys = ("temperature", "view", "kg_reverse_r", "valid_metric", "threshold")
+    assert [config[key] for key in keys] == [0.3, "noise", True, "MRR@10", None]
+    assert Config("KGCN", "ml-100k")["kg_reverse_r"] is False
+
+
+def test_bad_settings_are_errors_but_other_programs_and_models_keys_are_not(monkeypatch, caplog):
+    with pytest.raises(UserError, match=r"'n_layer'\. Did you mean 'n_layers'"):
+        Config("RMCEN", "ml-100k", config_dict={"n_layer": 2})
+    with pytest.raises(UserError, match="temperature=-1"):
+        Config("RMCEN", "ml-100k", config_dict={"temperature": -1})
+    monkeypatch.setattr(sys, "argv", ["host", "--colour=blue"])
+    Config("RMCEN", "ml-100k", config_dict={"n_factors": 2})
+    assert re.findall("does not use the setting '(.*)'", caplog.text) == ["colour", "n_factors"]
+    monkeypatch.setattr(sys, "argv", ["host", "--temprature=1"])
+    with pytest.raises(UserError, match="Did you mean 'temperature'"):
+        Config("RMCEN", "ml-100k")
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "import recbole_rmcen; assert not {'torch', 'recbole', 'numpy'} & sys.modules.keys()",
+        "import recbole.config, recbole.trainer, recbole.data, recbole_rmcen",
+        "from recbole_rmcen import RMCEN",
+    ],
+)
+def test_registration_works_in_any_order_of_import(imports):
+    done = python(
+        "-c",
+        f"import sys; {imports}; from recbole.config import Config;"
+        "from recbole.utils import get_trainer; c = Config('RMCEN', 'ml-100k');"
+        "print(c['view'], get_trainer(c['MODEL_TYPE'], 'RMCEN').__name__)",
+    )
+    assert done.stdout == "noise RMCENTrainer\n", done.stderr
+
+
+def test_installing_changes_nothing_for_programs_that_do_not_ask():
+    done = python(
+        "-c",
+        "import sys, recbole.config, recbole.trainer;"
+        "print('recbole_rmcen' in sys.modules, hasattr(recbole.trainer, 'RMCENTrainer'))",
+    )
+    assert done.stdout == "False False\n", done.stderr
+
+
+def test_the_documented_command_runs_a_script_that_knows_nothing_of_us(tmp_path):
+    Path("run_recbole.py").write_text(
+        "from recbole.quick_start import run\n"
+        "if __name__ == '__main__':\n"
+        "    print(list(run(None, None)['test_result']))\n"
+    )
+    docs = (ROOT / "docs/recbole.md").read_text(encoding="utf-8").replace("\\\n", "")
+    command = shlex.split(re.search(r"^python (-c .*run_recbole\.py.*)$", docs, re.M)[1])
+    command = [part for part in command if not part.startswith("--dataset")]
+    flags = [f"--{key}={value}" for key, value in (write_toy(tmp_path) | QUICK).items()]
+    done = python(
+        *command, *flags, "--metrics=['Recall','ItemCoverage']", "--valid_metric=Recall@10"
+    )
+    assert done.stdout == "['recall@10', 'itemcoverage@10']\n", done.stderr

@@ -1,0 +1,138 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import weights
+from safetensors.numpy import load_file
+from sklearn.metrics import f1_score, roc_auc_score
+
+import recbole_rmcen
+from recbole_rmcen import UserError, artifacts
+
+FILES = [
+    "calibration.json",
+    "config.yaml",
+    "data.safetensors",
+    "ids.json",
+    "result.json",
+    "rmcen.log",
+    "vectors.safetensors",
+    "weights.safetensors",
+]
+FORMAT_1 = Path(__file__).parent / "runs" / "format-1"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def held_out(run, phase):
+    ids = json.loads((run / "ids.json").read_text(encoding="utf-8"))
+    users, items, labels = load_file(run / "data.safetensors")[phase].T
+    columns = {"user_id": np.take(ids["users"], users), "item_id": np.take(ids["items"], items)}
+    return pd.DataFrame(columns), labels
+
+
+def test_a_run_writes_these_files_and_nothing_else(toy, tmp_path):
+    before = set(tmp_path.rglob("*"))
+    recbole_rmcen.train("run", **toy)
+    assert sorted(str(path) for path in Path().rglob("*")) == ["run", *(f"run/{f}" for f in FILES)]
+    assert set(tmp_path.rglob("*")) == before
+    log = Path("run/rmcen.log").read_text()
+    assert "RMCEN.yaml" in log
+    assert "Epoch 3: loss" in log
+
+
+def test_result_json_has_the_documented_shape(finished_run):
+    result = json.loads((finished_run / "result.json").read_text())
+    assert list(result) == [
+        *("format", "model", "dataset", "seed", "epochs", "best_epoch", "valid", "test"),
+        *("seconds", "history", "peak_rss_mb", "versions"),
+    ]
+    assert [result[key] for key in ("format", "model", "dataset", "seed")] == [1, "RMCEN", "toy", 0]
+    ranked = [f"{name}@{k}" for name in ("recall", "ndcg") for k in (5, 10, 20, 50, 100)]
+    names = ["auc", "gauc", "f1", "f1_at_half", *ranked, "coverage@20", "popularity@20"]
+    assert list(result["valid"]) == list(result["test"]) == names
+    assert list(result["seconds"]) == ["setup", "epoch", "train", "rank_all"]
+    assert [entry["epoch"] for entry in result["history"]] == list(range(1, 13))
+    assert (np.diff([entry["seconds"] for entry in result["history"]]) > 0).all()
+
+
+def test_evaluate_repeats_the_result_without_the_data_and_writes_nothing(finished_run):
+    before, result = contents(finished_run), recbole_rmcen.load(finished_run).result
+    assert recbole_rmcen.evaluate(finished_run) == {key: result[key] for key in ("valid", "test")}
+    assert (contents(finished_run), list(Path().iterdir())) == (before, [])
+
+
+def test_predict_gives_the_scores_behind_the_result(finished_run):
+    run = recbole_rmcen.load(finished_run)
+    pairs, labels = held_out(finished_run, "test")
+    scores = run.predict(pairs)["score"]
+    threshold = json.loads((finished_run / "calibration.json").read_text())["f1_threshold"]
+    assert roc_auc_score(labels, scores) == pytest.approx(run.result["test"]["auc"])
+    assert f1_score(labels, scores >= threshold) == pytest.approx(run.result["test"]["f1"])
+
+    pairs, labels = held_out(finished_run, "valid")
+    assert run.predict(pairs)["probability"].mean() == pytest.approx(labels.mean(), abs=1e-4)
+
+
+def test_config_yaml_repeats_the_run(toy, tmp_path):
+    recbole_rmcen.train(tmp_path / "a", **toy, seed=4, n_layers=2, eval_args={"group_by": "user"})
+    recbole_rmcen.train(tmp_path / "b", config_files=tmp_path / "a/config.yaml")
+    assert weights(tmp_path / "a") == weights(tmp_path / "b")
+
+
+def test_a_finished_run_is_never_overwritten(toy, finished_run):
+    before = contents(finished_run)
+    with pytest.raises(UserError, match="already holds a finished run"):
+        recbole_rmcen.train(finished_run, **toy)
+    assert contents(finished_run) == before
+
+
+def test_a_users_own_file_is_never_overwritten(toy):
+    Path("config.yaml").write_text("epochs: 1")
+    with pytest.raises(UserError, match=r"would overwrite config\.yaml"):
+        recbole_rmcen.train(".", **toy)
+    assert contents(Path()) == {"config.yaml": b"epochs: 1"}
+
+
+def test_two_runs_cannot_share_a_folder(toy):
+    with artifacts.claimed(Path("run")), pytest.raises(UserError, match="Another run is writing"):
+        recbole_rmcen.train("run", **toy)
+
+
+def test_a_nan_loss_stops_the_run_and_leaves_the_folder_usable(toy):
+    with pytest.raises(UserError, match=r"The loss became NaN in epoch 1\. Lower learning_rate"):
+        recbole_rmcen.train("run", **toy, learning_rate=1e30)
+    assert not Path("run/result.json").exists()
+    recbole_rmcen.train("run", **toy)
+    assert sorted(contents(Path("run"))) == FILES
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in FILES if name not in ("rmcen.log", "config.yaml")]
+)
+def test_a_truncated_file_is_named(finished_run, name):
+    run = Path(shutil.copytree(finished_run, "run"))
+    (run / name).write_bytes((run / name).read_bytes()[:-20])
+    use = recbole_rmcen.load if name == "vectors.safetensors" else recbole_rmcen.evaluate
+    with pytest.raises(UserError, match=f"{name} is damaged"):
+        use(run)
+
+
+def test_a_newer_format_is_refused(finished_run):
+    run = Path(shutil.copytree(finished_run, "run"))
+    (run / "result.json").write_text('{"format": 2}')
+    with pytest.raises(UserError, match="has format 2, and this release reads format 1"):
+        recbole_rmcen.load(run)
+
+
+def test_a_folder_in_format_1_still_opens():
+    saved = recbole_rmcen.load(FORMAT_1)
+    assert recbole_rmcen.evaluate(FORMAT_1)["test"] == pytest.approx(saved.result["test"])
+    pairs, labels = held_out(FORMAT_1, "test")
+    scores = saved.predict(pairs)["score"]
+    assert roc_auc_score(labels, scores) == pytest.approx(saved.result["test"]["auc"])
