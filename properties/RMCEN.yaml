@@ -14,5 +14,5 @@ temperature: 0.15          # τ
 cl_weight: 0.01            # λ1
 reg_weight: 1.0e-5         # λ2
 
-learning_rate: 0.005
+learning_rate: 0.002
 kg_reverse_r: true         # also follow every triple from its tail to its head

@@ -74,6 +74,16 @@ def test_other_separators(folder, separator):
     assert read(folder, field_separator=separator) == CLEAN
 
 
+def test_nan_is_a_missing_number_but_an_ordinary_id(folder):
+    write_table(
+        folder / "d.inter", INTER + "\ttimestamp:float", [("NaN", "01", "NaN"), ("a", "1", 2)]
+    )
+    dataset = load_dataset(dataset="d", data_path=folder.parent)
+    assert dataset.ids()["users"][1:] == ["NaN", "a"]
+    with pytest.raises(UserError, match="line 2: timestamp is missing"):
+        read(folder, threshold={"timestamp": 1})
+
+
 def test_another_encoding_must_be_named(folder):
     rewrite(folder, str, "cp1252")
     with pytest.raises(UserError, match=r"d\.inter is not UTF-8 text.*--encoding"):

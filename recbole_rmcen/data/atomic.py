@@ -34,7 +34,7 @@ def read_atomic(
             raise UserError(f"{path} has two columns named {name}.")
         if wanted(name) and not kind.endswith("_seq"):
             column = lines[position].iloc[1:].rename(name)
-            column = column.where(column != "")
+            column = column.mask(column.isin(["", "nan", "NaN"] if kind == "float" else [""]))
             columns[name] = to_numbers(path, column) if kind == "float" else column
     if len(lines) == 1:
         raise UserError(f"{path} has no rows.")

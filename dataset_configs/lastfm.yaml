@@ -1,0 +1,5 @@
+models:
+  # Chosen by validation AUC on seed 0; docs/results.md has the method.
+  RMCEN:
+    n_layers: 1
+    learning_rate: 0.001

@@ -1,0 +1,8 @@
+models:
+  # Chosen by validation AUC on seed 0; docs/results.md has the method.
+  RMCEN:
+    n_layers: 1
+    item_hop0: sum
+    noise_eps: 0.15
+    learning_rate: 0.002
+    reg_weight: 5.0e-6
