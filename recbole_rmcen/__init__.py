@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from recbole_rmcen.pipeline.run import evaluate, train
     from recbole_rmcen.serving.saved_run import load, predict
 
+__version__ = "0.1.0"
 __all__ = ["RMCEN", "UserError", "evaluate", "load", "predict", "prepare_data", "train"]
 
 _HOMES = {

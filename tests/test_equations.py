@@ -171,6 +171,13 @@ def test_predict_and_full_sort_predict_agree(training):
     torch.testing.assert_close(one_by_one, at_once)
 
 
+def test_there_is_no_noise_outside_training():
+    case, batch = random_case(np.random.default_rng(0)), as_interaction([(1, 1, 2), (5, 7, 3)])
+    noisy, quiet = build(*case).eval(), build(*case, noise_eps=0)
+    quiet.load_state_dict(noisy.state_dict())
+    assert noisy.calculate_loss(batch) == quiet.calculate_loss(batch)
+
+
 def test_loading_weights_drops_the_cached_vectors():
     case = random_case(np.random.default_rng(0))
     first, second = build(*case).eval(), build(*case).eval()

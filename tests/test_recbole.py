@@ -9,6 +9,7 @@ import pytest
 from helpers import INTER, LABELLED, QUICK, ROOT, labelled_rows, planted_rows, python, write_toy
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
+from recbole.data.dataset import KnowledgeBasedDataset
 from recbole.model.abstract_recommender import KnowledgeRecommender
 from recbole.quick_start import load_data_and_model, run_recbole
 from recbole.utils import get_trainer
@@ -66,6 +67,15 @@ def test_label_0_rows_are_no_answers_in_ranking(tmp_path):
     assert [len(loader._dataset) for loader in loaders] == [420, 60, 60]
 
 
+def test_label_0_rows_of_recboles_own_data_set_enter_no_history(tmp_path):
+    load_col = {"inter": "*", "kg": "*", "link": "*"}
+    data = write_toy(tmp_path, labelled_rows(), LABELLED)
+    config = Config("RMCEN", config_dict=data | {"load_col": load_col})
+    train = KnowledgeBasedDataset(config).build()[0]
+    histories = RMCEN(config, train).propagation.user_seed_totals
+    assert histories.sum() == train.inter_feat.label.sum() < len(train)
+
+
 def test_the_model_gets_our_defaults_and_recbole_keeps_its_protocol():
     config = Config("RMCEN", "ml-100k", config_dict={"temperature": 0.3})
     tuned = read_settings(ROOT / "dataset_configs/ml-100k.yaml")["models"]["RMCEN"]
@@ -80,6 +90,8 @@ def test_bad_settings_are_errors_but_other_programs_and_models_keys_are_not(monk
         Config("RMCEN", "ml-100k", config_dict={"n_layer": 2})
     with pytest.raises(UserError, match="temperature=-1"):
         Config("RMCEN", "ml-100k", config_dict={"temperature": -1})
+    with pytest.raises(UserError, match="Did you mean 'view'"):
+        Config("RMCEN", "ml-100k", config_dict={"models": {"RMCEN": {"veiw": "noise"}}})
     monkeypatch.setattr(sys, "argv", ["host", "--colour=blue"])
     Config("RMCEN", "ml-100k", config_dict={"n_factors": 2})
     assert re.findall("does not use the setting '(.*)'", caplog.text) == ["colour", "n_factors"]

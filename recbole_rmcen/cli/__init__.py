@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from recbole_rmcen import __version__
 from recbole_rmcen.cli.flags import parse_settings
 from recbole_rmcen.cli.output import StderrHandler, print_metrics
 from recbole_rmcen.errors import UserError
@@ -15,7 +16,7 @@ _PATH = click.Path(path_type=Path)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="recbole-rmcen")
+@click.version_option(__version__)
 def commands() -> None:
     """Train, evaluate and use RMCEN. With no command, `train` runs."""
 

@@ -35,7 +35,8 @@ def apply_defaults(config: Any) -> None:
     defaults.update(read_settings(packaged("properties", config.model)))
     if (tuned := packaged("dataset_configs", str(config.dataset))).is_file():
         defaults.update(model_section(read_settings(tuned), config.model))
-    defaults.update(model_section(given, config.model))
+    for key, value in model_section(given, config.model).items():
+        given.setdefault(key, value)
 
     own_schema = config.model_class.settings_class
     known = recbole_keys() | defaults.keys() | {"models"}

@@ -8,7 +8,7 @@ With z_l the vector of hop l = 0..L of a user or an item, and z'_l its second vi
     CL    = mean of -log softmax_j(cos(z_k, z'_j) / τ)[k]             Eq. 9-11
     loss  = BPR + λ1 (CL_users + CL_items) + λ2 ‖Θ‖²                  Eq. 18-19
 
-Outside the loss, z' = z. docs/model.md gives the readings where the paper is unclear.
+Outside training, z' = z. docs/model.md gives the readings where the paper is unclear.
 """
 
 from typing import Any, Literal
@@ -57,7 +57,10 @@ class RMCEN(VectorRecommender):
             **{key: config[key] for key in RMCENSettings.model_fields}
         )
         self.reg_weight = settings.reg_weight
-        users, items = (dataset.inter_feat[key].numpy() for key in (self.USER_ID, self.ITEM_ID))
+        rows = dataset.inter_feat
+        if config["LABEL_FIELD"] in rows:  # RecBole's own data sets keep label-0 rows.
+            rows = rows[rows[config["LABEL_FIELD"]] > 0]
+        users, items = (rows[key].numpy() for key in (self.USER_ID, self.ITEM_ID))
         history = history_matrix(users, items, (self.n_users, self.n_items))
         triples = np.c_[dataset.head_entities, dataset.relations, dataset.tail_entities]
         self.graph = graph = Subgraph.around_items(
@@ -111,6 +114,8 @@ class RMCEN(VectorRecommender):
         return self.propagation(entities, weights, users, items)
 
     def _view_offsets(self, vectors: Tensor) -> Tensor:
+        if not self.training:
+            return torch.zeros_like(vectors)
         if self.settings.view == "dropout":
             return views.feature_dropout(vectors, self.settings.view_dropout)
         noise = views.uniform_noise if self.settings.view == "noise" else views.gaussian_noise

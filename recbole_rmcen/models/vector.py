@@ -24,6 +24,7 @@ class VectorRecommender(KnowledgeRecommender):
         self._tables: tuple[Tensor, Tensor] | None = None
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
+        self._tables = None
         squared_norm = sum(parameter.square().sum() for parameter in self.parameters())
         return self.batch_loss(interaction) + self.reg_weight * squared_norm
 

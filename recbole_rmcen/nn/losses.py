@@ -1,4 +1,4 @@
-"""The terms of the loss (Eq. 11, 18, 19)."""
+"""The terms of the loss (Eq. 11 and 18)."""
 
 from typing import Any
 

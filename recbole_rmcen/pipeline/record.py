@@ -9,7 +9,9 @@ from importlib.metadata import version
 from logging.handlers import MemoryHandler
 from pathlib import Path
 
-_PACKAGES = ("recbole-rmcen", "recbole", "torch", "numpy", "scipy", "pandas")
+from recbole_rmcen import __version__
+
+_PACKAGES = ("recbole", "torch", "numpy", "scipy", "pandas")
 
 
 @contextmanager
@@ -42,7 +44,8 @@ def run_log() -> Iterator[Callable[[Path], None]]:
 
 
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    own = {"python": platform.python_version(), "recbole-rmcen": __version__}
+    return own | {name: version(name) for name in _PACKAGES}
 
 
 def peak_rss_mb() -> float:

@@ -1,6 +1,7 @@
 """Training a run, and scoring a saved one again."""
 
 import logging
+import secrets
 import statistics
 import time
 from collections.abc import Sequence
@@ -150,4 +151,6 @@ def _arrays(scorer: Scorer) -> dict[str, artifacts.Arrays]:
 
 
 def _default_folder(settings: Settings) -> Path:
-    return Path("runs", "{model}-{dataset}-{:%Y%m%d-%H%M%S}".format(datetime.now(), **settings))
+    # The random part keeps apart runs that start in the same second.
+    when = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    return Path("runs", f"{settings['model']}-{settings['dataset']}-{when}")
