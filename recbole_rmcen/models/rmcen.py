@@ -31,12 +31,12 @@ from recbole_rmcen.nn.reach import Sets, Walks, history_matrix
 class RMCENSettings(BaseModel, allow_inf_nan=False):
     """properties/RMCEN.yaml holds the defaults and says what each setting is."""
 
-    embedding_size: int = Field(ge=1)
+    embedding_size: int = Field(ge=1, le=4096)
     n_layers: int = Field(ge=1, le=6)
     neighbourhood: Literal["walks", "sets"]
     item_hop0: ItemHop0
     use_attention: bool
-    attention_size: int = Field(ge=1)
+    attention_size: int = Field(ge=1, le=4096)
     contrast: Literal["both", "users", "items", "none"]
     contrast_negatives: Literal["hops", "batch"]
     view: Literal["noise", "gaussian", "dropout"]
