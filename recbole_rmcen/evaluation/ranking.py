@@ -29,13 +29,16 @@ def rank(
 
     The answers compete with the items that are not `seen`, or only with those in `candidates`.
     """
-    users = np.flatnonzero(np.diff(answers.indptr))
+    n_answers = np.diff(answers.indptr)
+    users = np.flatnonzero(n_answers)
+    # Small results kept between large temporaries would fragment the heap, so these come first.
+    items = torch.zeros(len(users), k, dtype=torch.long)
+    hits = torch.zeros_like(items, dtype=torch.bool)
     step = max(_SCORES_AT_ONCE // answers.shape[1], 1)
-    parts = []
-    for chunk in np.split(users, np.arange(step, len(users), step)):
+    for start in range(0, len(users), step):
+        chunk = users[start : start + step]
         scores = score_all(chunk)
-        own = answers[chunk]
-        answer_scores, answer_items = _take_out(scores, own)
+        answer_scores, answer_items = _take_out(scores, answers[chunk])
         if candidates is not None:
             scores.masked_fill_(~_on(scores, candidates[chunk].toarray()), -torch.inf)
         scores[:, 0] = -torch.inf
@@ -46,11 +49,10 @@ def rank(
         merged = torch.cat([rival_scores, answer_scores], dim=1)
         best, order = (part[:, :k] for part in merged.sort(descending=True, stable=True))
         real = best > -torch.inf
-        items = torch.cat([rival_items, answer_items], dim=1).gather(1, order) * real
-        hits = (order >= rival_items.shape[1]) & real
-        padded = (torch.nn.functional.pad(part, (0, k - part.shape[1])) for part in (items, hits))
-        parts.append((*(part.cpu() for part in padded), torch.tensor(np.diff(own.indptr))))
-    return Ranking(*map(torch.cat, zip(*parts, strict=True)))
+        places = (slice(start, start + step), slice(order.shape[1]))
+        items[places] = torch.cat([rival_items, answer_items], dim=1).gather(1, order) * real
+        hits[places] = (order >= rival_items.shape[1]) & real
+    return Ranking(items, hits, torch.tensor(n_answers[users]))
 
 
 def _take_out(scores: Tensor, answers: sp.csr_array) -> tuple[Tensor, Tensor]:

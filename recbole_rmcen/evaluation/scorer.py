@@ -40,11 +40,11 @@ class Scorer:
     @torch.no_grad()
     def scores(self, phase: Phase) -> np.ndarray:
         rows = self._rows(phase)
-        parts = [
-            self.model.predict(self._batch(rows.users[part], rows.items[part]))
-            for part in (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows), _ROWS_AT_ONCE))
-        ]
-        scores = torch.cat(parts).cpu().numpy()
+        scores = np.empty(len(rows), dtype=np.float32)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            batch = self._batch(rows.users[part], rows.items[part])
+            scores[part] = self.model.predict(batch).cpu().numpy()
         if not np.isfinite(scores).all():
             raise DivergedError("The model's scores are NaN or infinite")
         return scores
