@@ -1,6 +1,7 @@
 import os
 import re
 import sys
+from pathlib import Path
 
 import pytest
 from helpers import ROOT, write_toy
@@ -81,6 +82,15 @@ def test_a_bad_config_file_is_named(tmp_path, content, message):
     (tmp_path / "bad.yaml").write_bytes(content)
     with pytest.raises(UserError, match=f"bad.yaml.*{message}"):
         resolve([tmp_path / "bad.yaml"], {})
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs /dev/fd")
+def test_a_config_file_may_be_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, b"temperature: 0.2")
+    os.close(writing)
+    with os.fdopen(reading):
+        assert resolve([Path(f"/dev/fd/{reading}")], {})["temperature"] == 0.2
 
 
 def test_a_recbole_setting_with_no_effect_is_reported(caplog):

@@ -32,11 +32,10 @@ def recbole_default_files() -> list[Path]:
 
 
 def read_settings(path: Path) -> Settings:
+    text = read_text(path)
     try:
-        settings = yaml.safe_load(read_text(path))
+        settings = yaml.safe_load(text)
     except (yaml.YAMLError, ValueError) as error:
-        if isinstance(error, UserError):
-            raise
         raise UserError(f"{path} is not valid YAML: {error}") from error
     if settings is not None and not isinstance(settings, dict):
         raise UserError(f"{path} must hold lines of the form `key: value`.")

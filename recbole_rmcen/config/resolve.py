@@ -17,7 +17,7 @@ from recbole_rmcen.config.files import (
     recbole_default_files,
     recbole_folder,
 )
-from recbole_rmcen.config.schema import LABELLED_METRICS, RunSettings
+from recbole_rmcen.config.schema import LABELLED_METRICS, RunSettings, ranking_metrics
 from recbole_rmcen.config.stock import recbole_keys
 from recbole_rmcen.errors import UserError, did_you_mean
 from recbole_rmcen.registry import model_class
@@ -28,15 +28,16 @@ log = logging.getLogger(__name__)
 def resolve(config_files: Sequence[Path], flags: Settings) -> Settings:
     """properties/, then dataset_configs/NAME.yaml, then `config_files`, then `flags`; checked."""
     protocol = packaged("properties", "protocol")
-    chosen = _merged([read_settings(protocol), *map(read_settings, config_files), flags])
+    of_protocol, of_user = read_settings(protocol), [*map(read_settings, config_files), flags]
+    chosen = _merged([of_protocol, *of_user])
     model, dataset = str(chosen["model"]), str(chosen["dataset"])
     own_schema: type[BaseModel] = model_class(model).settings_class
 
     tuned = packaged("dataset_configs", dataset)
-    files = [protocol, packaged("properties", model), *[tuned] * tuned.is_file(), *config_files]
-    log.info("Settings from %s.", ", ".join(map(str, files)))
+    of_model = [packaged("properties", model), *[tuned] * tuned.is_file()]
+    log.info("Settings from %s.", ", ".join(map(str, [protocol, *of_model, *config_files])))
     layers = []
-    for layer in [*map(read_settings, files), flags]:
+    for layer in [of_protocol, *map(read_settings, of_model), *of_user]:
         layers += [layer, model_section(layer, model)]
     given = _merged(layers)
 
@@ -88,7 +89,7 @@ def _parsed(key: str, value: Any) -> Any:
 
 
 def _check_valid_metric(settings: Settings) -> None:
-    ranking = [metric for metric in settings["metrics"] if metric not in LABELLED_METRICS]
+    ranking = ranking_metrics(settings["metrics"])
     names = [*LABELLED_METRICS, *(f"{metric}@{k}" for metric in ranking for k in settings["topk"])]
     if (chosen := settings["valid_metric"]).lower() not in map(str.lower, names):
         raise UserError(

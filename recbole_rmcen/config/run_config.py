@@ -8,7 +8,7 @@ from recbole.config import Config
 
 from recbole_rmcen.config.files import Settings, recbole_default_files
 from recbole_rmcen.config.resolve import data_folder
-from recbole_rmcen.config.schema import LABELLED_METRICS
+from recbole_rmcen.config.schema import ranking_metrics
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.registry import model_class
 
@@ -19,8 +19,7 @@ class RunConfig(Config):
     def __init__(self, settings: Settings) -> None:
         given = copy.deepcopy(settings)
         # The protocol reports the labelled metrics itself; RecBole's evaluator does the rest.
-        ranking = [metric for metric in given["metrics"] if metric not in LABELLED_METRICS]
-        given["metrics"] = ranking or ["Recall", "NDCG"]
+        given["metrics"] = ranking_metrics(given["metrics"]) or ["Recall", "NDCG"]
         given["data_path"] = ""
         given["metric_decimal_place"] = 17  # Enough that RecBole's rounding changes nothing.
         if given["load_col"] is None:

@@ -35,6 +35,10 @@ _NUMBER = r"\s*[-+]?(inf|\d+\.?\d*(e[-+]?\d+)?|\.\d+)\s*"
 _INTERVAL = rf"\s*[\[(]{_NUMBER},{_NUMBER}[\])]\s*"
 
 
+def ranking_metrics(metrics: list[str]) -> list[str]:
+    return [metric for metric in metrics if metric not in LABELLED_METRICS]
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
