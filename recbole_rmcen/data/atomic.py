@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from recbole_rmcen.data.text import read_text
+from recbole_rmcen.data.text import NAME_THE_ENCODING, read_text
 from recbole_rmcen.errors import UserError
 
 _TYPES = ("token", "float", "token_seq", "float_seq")
@@ -19,7 +19,7 @@ def read_atomic(
     path: Path, wanted: Callable[[str], bool], separator: str = "\t", encoding: str = "utf-8"
 ) -> pd.DataFrame:
     """The wanted token and float columns, indexed by line number. An empty field is NaN."""
-    text = read_text(path, encoding, "Name its encoding, as in --encoding=cp1252.")
+    text = read_text(path, encoding, NAME_THE_ENCODING)
     lines = split_fields(path, text, separator)
     columns = {}
     for position, title in lines.iloc[0].items():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from recbole_rmcen.data.text import read_text
+from recbole_rmcen.data.text import NAME_THE_ENCODING, read_text
 from recbole_rmcen.errors import UserError
 
 COLUMNS = ["user_id", "item_id"]
@@ -15,7 +15,7 @@ _SEPARATORS = "\t,;|"
 
 def read_pairs(path: Path, encoding: str = "utf-8") -> pd.DataFrame:
     """The pairs as text, indexed by line. Blank lines and lines above the header are skipped."""
-    lines = io.StringIO(read_text(path, encoding, "Name its encoding, as in --encoding=cp1252."))
+    lines = io.StringIO(read_text(path, encoding, NAME_THE_ENCODING))
     for header_line, header in enumerate(lines, start=1):  # noqa: B007
         if found := _parse_header(header):
             break

@@ -14,7 +14,6 @@ class PairSampler(Sampler):
 
     def __init__(self, known: KnowledgeDataset, distribution: str, alpha: float) -> None:
         super().__init__("known", known, distribution, alpha)
-        self.phase = "known"
 
     def get_used_ids(self) -> np.ndarray:
         rows = self.datasets[0].inter_feat

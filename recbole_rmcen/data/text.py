@@ -4,6 +4,8 @@ from pathlib import Path
 
 from recbole_rmcen.errors import UserError
 
+NAME_THE_ENCODING = "Name its encoding, as in --encoding=cp1252."
+
 
 def read_text(path: Path, encoding: str = "utf-8", remedy: str = "Save it as UTF-8.") -> str:
     """The file with Unix line ends and no byte order mark."""

@@ -78,11 +78,12 @@ class Scorer:
     def _ranked(self, phase: Phase) -> Metrics:
         train, valid, _ = self.splits
         seen = train if phase == "valid" else train + valid.positives()
-        longest, candidates = max(self.config["topk"]), self._sampled_candidates(phase)
-        answers = self._rows(phase).positives().matrix(self.shape)
+        answers, longest = self._rows(phase).positives(), max(self.config["topk"])
+        candidates = self._sampled_candidates(phase, seen, answers)
+        answer_matrix = answers.matrix(self.shape)
         start = time.perf_counter()
         ranking = rank(
-            self._score_all, answers, seen.matrix(self.shape), max(longest, _TOP), candidates
+            self._score_all, answer_matrix, seen.matrix(self.shape), max(longest, _TOP), candidates
         )
         self.ranking_seconds = time.perf_counter() - start
 
@@ -104,16 +105,14 @@ class Scorer:
         found = Evaluator(self.config).evaluate(collected)
         return {name: float(value) for name, value in found.items()}
 
-    def _sampled_candidates(self, phase: Phase) -> sp.csr_array | None:
+    def _sampled_candidates(self, phase: Phase, seen: Rows, answers: Rows) -> sp.csr_array | None:
         """The rivals under RecBole's modes uniN and popN, drawn once for the run's seed."""
         how = self.config[f"{phase}_neg_sample_args"]
         if how["sample_num"] == "none":
             return None
         if phase not in self._candidates:
-            known = self.splits[: 2 if phase == "valid" else 3]
-            positives = sum((part.positives() for part in known[1:]), known[0])
-            sampler = make_sampler(self.dataset, positives, how["distribution"])
-            users = np.tile(self._rows(phase).positives().users, how["sample_num"])
+            sampler = make_sampler(self.dataset, seen + answers, how["distribution"])
+            users = np.tile(answers.users, how["sample_num"])
             training_state = np.random.get_state()  # RecBole's samplers use the global generator.
             np.random.seed(self.config["seed"])
             items = sampler.sample_by_user_ids(users, None, 1).numpy()

@@ -20,12 +20,13 @@ from recbole.data.interaction import Interaction
 from recbole.model.init import xavier_uniform_initialization
 from torch import Tensor, nn
 
+from recbole_rmcen.data.rows import Rows
 from recbole_rmcen.models.vector import VectorRecommender
 from recbole_rmcen.nn import losses, views
 from recbole_rmcen.nn.attention import TripleAttention
 from recbole_rmcen.nn.graph import Subgraph
 from recbole_rmcen.nn.propagation import Hops, ItemHop0, Propagation
-from recbole_rmcen.nn.reach import Sets, Walks, history_matrix
+from recbole_rmcen.nn.reach import Sets, Walks
 
 
 class RMCENSettings(BaseModel, allow_inf_nan=False):
@@ -57,11 +58,12 @@ class RMCEN(VectorRecommender):
             **{key: config[key] for key in RMCENSettings.model_fields}
         )
         self.reg_weight = settings.reg_weight
-        rows = dataset.inter_feat
-        if config["LABEL_FIELD"] in rows:  # RecBole's own data sets keep label-0 rows.
-            rows = rows[rows[config["LABEL_FIELD"]] > 0]
-        users, items = (rows[key].numpy() for key in (self.USER_ID, self.ITEM_ID))
-        history = history_matrix(users, items, (self.n_users, self.n_items))
+        columns = dataset.inter_feat.numpy()
+        users, items = columns[self.USER_ID], columns[self.ITEM_ID]
+        # RecBole's own data sets keep label-0 rows.
+        liked = columns.get(config["LABEL_FIELD"], np.ones_like(users)) > 0
+        positives = Rows(users, items, liked).positives()
+        history = positives.matrix((self.n_users, self.n_items)).astype(float)
         triples = np.c_[dataset.head_entities, dataset.relations, dataset.tail_entities]
         self.graph = graph = Subgraph.around_items(
             triples, self.n_items, self.n_entities, settings.n_layers

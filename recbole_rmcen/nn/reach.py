@@ -77,11 +77,6 @@ class Sets(Reach):
             yield user_set(table), item_set(table)
 
 
-def history_matrix(users: np.ndarray, items: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
-    """Users by items, 1 where the pair occurs at least once."""
-    return sp.csr_array((np.ones(len(users)), (users, items)), shape=shape).sign()
-
-
 def _baskets(history: sp.csr_array) -> sp.csr_array:
     """The non-empty histories, and one for each item that is in none, so that it seeds itself."""
     alone = sp.eye_array(history.shape[1], format="csr")[history.sum(0) == 0]
