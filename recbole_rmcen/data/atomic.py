@@ -81,13 +81,18 @@ def require_filled(path: Path, table: pd.DataFrame, names: list[str]) -> None:
             raise UserError(f"{path}, line {empty.idxmax()}: {name} is missing.")
 
 
+def require_tokens(path: Path, table: pd.DataFrame, names: list[str]) -> None:
+    if numeric := [name for name in names if table[name].dtype == float]:
+        raise UserError(f"{path}: {numeric[0]} holds ids, so its type must be token.")
+
+
 def to_numbers(path: Path, column: pd.Series) -> pd.Series:
     codes, texts = pd.factorize(column, use_na_sentinel=False)
     values = pd.to_numeric(texts, errors="coerce").to_numpy(dtype=float)[codes]
     numbers = pd.Series(values, column.index, name=column.name)
     if (bad := ~np.isfinite(numbers) & column.notna()).any():
-        line = bad.idxmax()
-        raise UserError(f"{path}, line {line}: {column.name} {column[line]!r} is not a number.")
+        line, text = next(column[bad].items())
+        raise UserError(f"{path}, line {line}: {column.name} {text!r} is not a number.")
     return numbers
 
 
