@@ -24,6 +24,7 @@ from recbole_rmcen.cli.flags import parse_settings
 from recbole_rmcen.compat import without_tensorboard
 from recbole_rmcen.config.resolve import resolve
 from recbole_rmcen.pipeline.building import set_up
+from recbole_rmcen.training.determinism import repeatable
 from recbole_rmcen.training.memory import reusing_memory
 
 SHARED = ("embedding_size", "train_batch_size", "kg_reverse_r", "use_gpu", "seed")
@@ -58,7 +59,11 @@ def compare(dataset: str, flags: dict[str, str], epochs: int) -> str:
         with torch.autograd.set_detect_anomaly(True):
             kgin()
 
-    contestants = (lambda: ours._train_epoch(ours.loader, 0), kgin, stock_kgin)
+    def rmcen() -> None:
+        with repeatable(ours.config):
+            ours._train_epoch(ours.loader, 0)
+
+    contestants = (rmcen, kgin, stock_kgin)
     with reusing_memory():  # Our trainer does this for itself; here KGIN gains from it too.
         rounds = [[seconds(epoch) for epoch in contestants] for _ in range(epochs + 1)]
     own, *peers = map(statistics.median, zip(*rounds[1:], strict=True))  # Round 0 warms up.

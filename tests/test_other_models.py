@@ -37,6 +37,8 @@ def data(tmp_path):
 
 @pytest.mark.parametrize("model", [name for name in named_models() if name not in MODELS])
 def test_every_general_and_knowledge_model_trains_and_opens_again(data, model):
+    if model in ("KGIN", "MCCLK"):  # On CUDA, the last digit of their scores varies by the call.
+        data |= {"use_gpu": False}
     result = recbole_rmcen.train("run", model=model, **data, **FOR_TOY_DATA.get(model, {}))
     shutil.rmtree(data["data_path"])
     assert recbole_rmcen.evaluate("run") == {phase: result[phase] for phase in ("valid", "test")}
