@@ -6,3 +6,19 @@ models:
     cl_weight: 1.0
     reg_weight: 3.0e-6
     tuning_trials: 22
+  # What `rmcen tune --trials 8` chose in the same way.
+  BPR:
+    learning_rate: 0.0024321634285943286
+    weight_decay: 1.0e-05
+    tuning_trials: 8
+  KGCN:
+    learning_rate: 0.0032746241283058337
+    weight_decay: 1.0e-05
+    neighbor_sample_size: 4
+    aggregator: concat
+    tuning_trials: 8
+  LightGCN:
+    learning_rate: 0.002839240377933845
+    weight_decay: 1.0e-05
+    n_layers: 4
+    tuning_trials: 8

@@ -7,3 +7,19 @@ models:
     reg_weight: 3.0e-5
     epochs: 100
     tuning_trials: 7
+  # What `rmcen tune --trials 8` chose in the same way.
+  BPR:
+    learning_rate: 0.001693608611370388
+    weight_decay: 1.0e-05
+    tuning_trials: 8
+  LightGCN:
+    learning_rate: 0.001
+    weight_decay: 0.0
+    n_layers: 2
+    tuning_trials: 8
+  KGCN:
+    learning_rate: 0.001
+    weight_decay: 0.0
+    neighbor_sample_size: 4
+    aggregator: sum
+    tuning_trials: 8

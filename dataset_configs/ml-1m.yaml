@@ -7,3 +7,8 @@ models:
     learning_rate: 0.002
     reg_weight: 5.0e-6
     tuning_trials: 7
+  # What `rmcen tune --trials 8` chose in the same way.
+  BPR:
+    learning_rate: 0.001693608611370388
+    weight_decay: 1.0e-05
+    tuning_trials: 8

@@ -11,8 +11,11 @@ view: noise                # Eq. 9-10. noise (uniform), gaussian or dropout
 noise_eps: 0.1             # ε, the length of the noise
 view_dropout: 0.1          # the share of features that the dropout view zeroes
 temperature: 0.15          # τ
+auto_temperature: false    # true: τ starts at `temperature` and adapts at every step
 cl_weight: 0.01            # λ1
 reg_weight: 1.0e-5         # λ2
+use_social: false          # true: friends' histories, from NAME.net, join a user's seeds
+social_weight: 1.0         # what an item weighs that all friends have; one's own weighs 1
 
 learning_rate: 0.002
 kg_reverse_r: true         # also follow every triple from its tail to its head

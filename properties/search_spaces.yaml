@@ -5,6 +5,11 @@ RMCEN:
   reg_weight: {low: 1.0e-6, high: 1.0e-4, log: true}
   n_layers: [1, 2]
   cl_weight: [0.01, 0.1, 1.0]
+RMCENPlus:
+  learning_rate: {low: 3.0e-3, high: 2.0e-2, log: true}
+  reg_weight: {low: 0.1, high: 3.0, log: true}
+  latent_weight: {low: 0.1, high: 0.6}
+  use_attention: [false, true]
 CKAN:
   learning_rate: {low: 1.0e-3, high: 1.0e-2, log: true}
   reg_weight: {low: 1.0e-6, high: 1.0e-4, log: true}

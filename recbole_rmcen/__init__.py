@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from recbole_rmcen.models.lkgr import LKGR
     from recbole_rmcen.models.per import PER
     from recbole_rmcen.models.rmcen import RMCEN
+    from recbole_rmcen.models.rmcenplus import RMCENPlus
     from recbole_rmcen.pipeline.rebuilding import evaluate
     from recbole_rmcen.pipeline.run import train
     from recbole_rmcen.serving.saved_run import load, predict
@@ -30,6 +31,7 @@ __all__ = [
     "LKGR",
     "PER",
     "RMCEN",
+    "RMCENPlus",
     "UserError",
     "compare",
     "evaluate",

@@ -100,6 +100,7 @@ def test_the_command_compares_the_default_models_and_writes_every_report(rmcen, 
     status, out, _ = rmcen("compare", "--seeds=1", *flags(toy))
     assert status == 0
     assert DEFAULT_MODELS == (
+        "RMCENPlus",
         "RMCEN",
         "KGAT",
         "KGIN",

@@ -27,15 +27,16 @@ def test_each_source_overrides_the_one_before(tmp_path):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("dataset_configs/*")), ids=lambda path: path.stem)
 def test_tuned_values_are_valid_and_apply_by_the_data_sets_name(path, tmp_path):
     (tmp_path / path.stem).mkdir()
-    for model, tuned in read_settings(path)["models"].items():
+    for model, tuned in read_settings(path).get("models", {}).items():
         settings = resolve([], {"model": model, "dataset": path.stem, "data_path": tmp_path})
         assert tuned["tuning_trials"] > 0
+        assert model != "RMCENPlus"  # It has one set of defaults for all data.
         assert {key: settings[key] for key in tuned} == tuned
 
 
 def test_every_baseline_has_settings_for_lastfm_from_rmcens_budget():
     tuned = read_settings(ROOT / "dataset_configs/lastfm.yaml")["models"]
-    assert {*MODELS, *DEFAULT_MODELS, "CKE", "KGNNLS"} - {"Pop"} == tuned.keys()
+    assert {*MODELS, *DEFAULT_MODELS, "CKE", "KGNNLS"} - {"Pop", "RMCENPlus"} == tuned.keys()
     assert {section["tuning_trials"] for section in tuned.values()} == {8}
 
 

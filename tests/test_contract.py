@@ -21,6 +21,7 @@ from recbole_rmcen.training.state import load_state, state_of
 pytestmark = pytest.mark.parametrize("model", MODELS)
 
 LEARN = QUICK | {"epochs": 15, "learning_rate": 0.03, "embedding_size": 16}
+PAGES = {"RMCEN": "model.md", "RMCENPlus": "rmcenplus.md"}
 N_USERS, N_ITEMS = 61, 49
 
 
@@ -54,7 +55,8 @@ def test_the_loss_is_one_number_that_reaches_every_parameter(toy, model):
     loss = trainer.model.batch_loss(next(iter(trainer.loader)).to(trainer.device))
     assert loss.shape == ()
     loss.backward()
-    assert [name for name, p in trainer.model.named_parameters() if not p.grad.any()] == []
+    learnt = {name: p for name, p in trainer.model.named_parameters() if p.requires_grad}
+    assert [name for name, p in learnt.items() if not p.grad.any()] == []
 
 
 def test_the_same_seed_gives_the_same_run(toy, model, tmp_path):
@@ -106,7 +108,7 @@ def test_mixed_precision_trains_to_nearly_the_same_result(toy, model, tmp_path):
 def test_each_setting_has_a_default_and_is_in_the_docs(model):
     keys = getattr(recbole_rmcen, model).settings_class.model_fields.keys()
     assert keys <= read_settings(ROOT / "properties" / f"{model}.yaml").keys()
-    page = ROOT / "docs" / ("model.md" if model == "RMCEN" else "baselines.md")
+    page = ROOT / "docs" / PAGES.get(model, "baselines.md")
     assert keys <= set(re.findall(r"`(\w+)`", page.read_text(encoding="utf-8")))
 
 

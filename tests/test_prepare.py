@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import KG, LABELLED, LINK, SHARED, load_dataset, needs_shared
+from helpers import KG, LABELLED, LINK, PARTS, QUICK, SHARED, held_out, load_dataset, needs_shared
 
 import recbole_rmcen
 from recbole_rmcen import UserError, prepare_data
@@ -92,3 +92,94 @@ def test_the_benchmarks_have_their_published_counts(name, published):
 def test_rmcen_reaches_its_figure_on_lastfm():
     prepare_data("lastfm", SHARED / "data/lastfm")
     assert recbole_rmcen.train(dataset="lastfm", seed=1, show_progress=False)["test"]["auc"] > 0.86
+
+
+@needs_shared
+def test_rmcenplus_reaches_its_figure_on_lastfm_with_friends():
+    prepare_data("lastfm", SHARED / "data/lastfm")
+    assert len(lines("lastfm", "net")) == 1 + 25_064
+    settings = {"model": "RMCENPlus", "use_social": True, "show_progress": False}
+    assert recbole_rmcen.train(dataset="lastfm", seed=1, **settings)["test"]["auc"] > 0.91
+
+
+@needs_shared
+def test_amazon_book_has_its_published_counts():
+    counts = prepare_data("amazon-book", SHARED / "data/amazon-book")
+    assert list(counts.values())[:3] == [70_679, 24_915, 846_434]
+    assert len(lines("amazon-book", "link")) == 1 + 4_181
+    assert len(lines("amazon-book", "valid.inter")) == 1 + 652_514 // 10
+
+
+@pytest.fixture
+def hetrec(final):
+    raw = final.parent / "raw"
+    raw.mkdir()
+    (final / "ratings_final.txt").write_text("0\t1\t1\n0\t0\t0\n1\t0\t1\n1\t1\t0\n")
+    (raw / "item_index2entity_id.txt").write_text("70\t0\n80\t1\n")
+    (raw / "user_artists.dat").write_text("u\ta\tw\n2\t99\t1\n9\t80\t5\n2\t70\t3\n4\t99\t1\n")
+    (raw / "user_friends.dat").write_text("userID\tfriendID\r\n2\t9\r\n9\t2\r\n2\t4\r\n")
+    return raw
+
+
+def test_friends_get_the_numbers_of_the_labelled_rows(hetrec):
+    prepare_data("lastfm", hetrec.parent)
+    assert lines("lastfm", "net") == ["source_id:token\ttarget_id:token", "1\t0", "0\t1"]
+
+
+def test_friends_that_cannot_be_matched_are_refused(hetrec):
+    (hetrec / "user_artists.dat").write_text("u\ta\tw\n2\t70\t3\n9\t80\t5\n")
+    with pytest.raises(UserError, match="does not give the positives of the labelled rows"):
+        prepare_data("lastfm", hetrec.parent)
+
+
+@pytest.fixture
+def kgat(tmp_path):
+    folder = tmp_path / "yelp"
+    folder.mkdir()
+    baskets = [[user, *((user + step) % 30 for step in range(10))] for user in range(20)]
+    text = "".join(" ".join(map(str, basket)) + " \r\n" for basket in baskets)
+    (folder / "train.txt").write_text(text + "20 3 3\n")
+    (folder / "test.txt").write_text("0 29\n1\n\n2 28 27\n")
+    (folder / "kg_final.txt").write_text("0 0 30\n1 0 30\n")
+    return folder
+
+
+def test_any_data_in_kgats_format_keeps_its_split_and_trains(kgat):
+    assert list(prepare_data("kgat", kgat).values()) == [21, 30, 204, 31, 1, 2]
+    train, valid, test = (lines("yelp", f"{part}.inter")[1:] for part in PARTS)
+    assert (len(train), len(valid), len({*train, *valid})) == (181, 20, 201)
+    assert len({row.split()[0] for row in train}) == 21
+    assert test == ["0\t29", "2\t28", "2\t27"]
+    assert lines("yelp", "kg") == [KG, "0\t0\t30", "1\t0\t30"]
+    result = recbole_rmcen.train(dataset="yelp", benchmark_filename=PARTS, **QUICK)
+    assert len(held_out(Path(result["run"]), "test")[0]) == 6
+
+
+def test_amazon_book_takes_listed_ids_and_atomic_knowledge(kgat):
+    (kgat / "kg_final.txt").unlink()
+    listed = "".join(f"00{item}X {item} m.{item}\n" for item in range(30))
+    (kgat / "item_list.txt").write_text("org_id remap_id freebase_id\n" + listed)
+    (kgat / "Any.kg").write_text(f"{KG}\nm.1\tauthor\tm.x\n")
+    (kgat / "Any.link").write_text(f"{LINK}\n001X\tm.1\nother\tm.y\n")
+    prepare_data("amazon-book", kgat)
+    assert lines("amazon-book", "test.inter")[1] == "0\t0029X"
+    assert lines("amazon-book", "link") == [LINK, "001X\tm.1"]
+    assert load_dataset(dataset="amazon-book").file_size_list == [181, 20, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("train.txt", "0 1\n1 2 x", r"train\.txt, line 2: item_id 'x' is not a number"),
+        ("train.txt", "0 1 2.5", "line 1: item_id 2.5 is not a whole number"),
+        ("test.txt", "0,1,2", "no line with a user and an item"),
+        ("item_list.txt", "a b c\nx 0 m\n", "does not list item 1"),
+        ("item_list.txt", "a b c\nx 0 m\nx 1 n\n", "line 3: this org_id is listed twice"),
+        ("kg_final.txt", None, r"needs kg_final\.txt, or else one \.kg file"),
+    ],
+)
+def test_a_bad_kgat_source_is_named_and_nothing_is_written(kgat, name, content, message):
+    (kgat / name).write_text(content) if content else (kgat / name).unlink()
+    with pytest.raises(UserError, match=message):
+        prepare_data("kgat", kgat)
+    assert list(Path().iterdir()) == []

@@ -80,7 +80,7 @@ def test_ranking_metrics_equal_those_of_recboles_own_evaluation(toy, phase):
     stock.eval_collector.data_collect(ours.loader)
     expected = dict(stock.evaluate(loader, load_best_model=False))
 
-    found = scorer.all_metrics(0.0)[phase]
+    found = scorer.all_metrics(scorer.all_scores(), 0.0)[phase]
     assert len(expected) == 21
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-12)
     assert found["popularity@20"] == pytest.approx(expected["averagepopularity@20"])

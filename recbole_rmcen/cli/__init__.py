@@ -58,7 +58,7 @@ def train(**given: Any) -> None:
 
 
 @_command_with_settings
-@click.option("--models", help="Names, separated by commas.  [default: RMCEN and seven baselines]")
+@click.option("--models", help="Names, separated by commas.  [default: ours and seven baselines]")
 @click.option(
     "--seeds", type=parse_seeds, metavar="N", help="Seeds 1 to N, or a list: 4,7.  [default: 3]"
 )
@@ -129,7 +129,11 @@ def data() -> None:
 @click.option("--source", type=_PATH, required=True, help="The folder of published files.")
 @click.option("--data_path", type=_PATH, default="dataset", show_default=True)
 def prepare(name: str, source: Path, data_path: Path) -> None:
-    """Convert lastfm, book-crossing or ml-1m to atomic files in DATA_PATH/NAME."""
+    """Convert a benchmark to atomic files in DATA_PATH/NAME.
+
+    NAME is lastfm, book-crossing, ml-1m or amazon-book; or kgat, for any data set in KGAT's
+    format, which takes the name of its folder.
+    """
     from recbole_rmcen.data.prepare import prepare_data
 
     for what, count in prepare_data(name, source, data_path).items():

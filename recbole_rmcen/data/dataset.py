@@ -2,6 +2,7 @@
 
 import logging
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,8 @@ from recbole.data.dataset import KnowledgeBasedDataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
-from recbole_rmcen.data.atomic import read_atomic, require_filled, to_numbers
+from recbole_rmcen.data.atomic import read_atomic, require_filled, require_tokens, to_numbers
+from recbole_rmcen.data.friends import read_friendships
 from recbole_rmcen.data.linking import place_entities, read_links, share_triples
 from recbole_rmcen.errors import UserError
 
@@ -53,6 +55,12 @@ class KnowledgeDataset(KnowledgeBasedDataset):
 
     def triples(self) -> np.ndarray:
         return np.c_[self.head_entities, self.relations, self.tail_entities]
+
+    @cached_property
+    def friendships(self) -> np.ndarray:
+        """Pairs of users, in both directions. NAME.net is read only if a model asks for them."""
+        path = Path(self.dataset_path, f"{self.dataset_name}.net")
+        return read_friendships(path, self.field2id_token[self.uid_field], *self._file_format())
 
     def with_pairs(self, users: np.ndarray, items: np.ndarray) -> Self:
         pairs = {self.uid_field: torch.tensor(users), self.iid_field: torch.tensor(items)}
@@ -95,6 +103,9 @@ class KnowledgeDataset(KnowledgeBasedDataset):
     def _kg_fields(self) -> list[str]:
         return [self.head_entity_field, self.relation_field, self.tail_entity_field]
 
+    def _file_format(self) -> tuple[str, str]:
+        return self.config["field_separator"], self.config["encoding"] or "utf-8"
+
     def _download(self) -> None:
         raise UserError(f"There is no folder {self.dataset_path}. Check dataset and data_path.")
 
@@ -115,12 +126,9 @@ class KnowledgeDataset(KnowledgeBasedDataset):
             return chosen or name in always
 
         path = Path(filepath)
-        table = read_atomic(
-            path, wanted, self.config["field_separator"], self.config["encoding"] or "utf-8"
-        )
+        table = read_atomic(path, wanted, *self._file_format())
         require_filled(path, table, required)
-        if numeric := [name for name in required if table[name].dtype == float]:
-            raise UserError(f"{path}: {numeric[0]} holds ids, so its type must be token.")
+        require_tokens(path, table, required)
         if source == FeatureSource.INTERACTION:
             self._check_labelling(path, table, labelling)
         if source != "link":

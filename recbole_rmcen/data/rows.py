@@ -34,7 +34,11 @@ class Rows:
 
     def matrix(self, shape: tuple[int, int]) -> sp.csr_array:
         """Users by items, true where there is a row."""
-        return sp.csr_array((np.ones(len(self), dtype=bool), (self.users, self.items)), shape=shape)
+        return pair_matrix(self.users, self.items, shape)
+
+
+def pair_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
+    return sp.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=shape)
 
 
 def draw_negatives(

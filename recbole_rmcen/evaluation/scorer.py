@@ -27,6 +27,7 @@ from recbole_rmcen.models.base import Recommender
 Phase = Literal["valid", "test"]
 Metrics = dict[str, float | None]
 
+_PHASES: tuple[Phase, ...] = ("valid", "test")
 _TOP = 20
 """The length of the lists whose coverage and popularity are always reported."""
 
@@ -51,11 +52,13 @@ class Scorer:
         rows = self._rows(phase)
         return self.predict(rows.users, rows.items)
 
-    def all_metrics(self, f1_threshold: float) -> dict[str, Metrics]:
-        phases: tuple[Phase, ...] = ("valid", "test")
+    def all_scores(self) -> dict[str, np.ndarray]:
+        return {phase: self.scores(phase) for phase in _PHASES}
+
+    def all_metrics(self, scores: dict[str, np.ndarray], f1_threshold: float) -> dict[str, Metrics]:
         return {
-            phase: self._labelled(phase, self.scores(phase), f1_threshold) | self._ranked(phase)
-            for phase in phases
+            phase: self._labelled(phase, scores[phase], f1_threshold) | self._ranked(phase)
+            for phase in _PHASES
         }
 
     def stopping_metrics(self, name: str) -> dict[str, float]:
@@ -136,6 +139,8 @@ class Scorer:
     @torch.no_grad()
     def _predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         scores, step = np.empty(len(users), dtype=np.float32), self.config["eval_batch_size"]
+        if getattr(self.model, "predicts_by_user", False):
+            step = max(step, len(users))
         for start in range(0, len(users), step):
             part = slice(start, start + step)
             scores[part] = self.model.predict(self._batch(users[part], items[part])).ravel().cpu()

@@ -13,14 +13,14 @@ from recbole_rmcen.config.schema import INERT_KEYS, PROTOCOL_KEYS
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.experiments import study
 from recbole_rmcen.experiments.reports import write_reports
-from recbole_rmcen.experiments.results import Comparison, Run, tuning_budgets
+from recbole_rmcen.experiments.results import CONTENDERS, Comparison, Run, tuning_budgets
 from recbole_rmcen.experiments.tuning import Tuner
 from recbole_rmcen.experiments.workers import Workers
 from recbole_rmcen.pipeline.run import train
 
 log = logging.getLogger(__name__)
 
-DEFAULT_MODELS = ("RMCEN", "KGAT", "KGIN", "KGCN", "RippleNet", "LightGCN", "BPR", "Pop")
+DEFAULT_MODELS = (*CONTENDERS, "KGAT", "KGIN", "KGCN", "RippleNet", "LightGCN", "BPR", "Pop")
 _DEFAULT_N_SEEDS = 3
 _TUNING_SEED = 0
 
@@ -69,7 +69,7 @@ def compare(
 
     planned = plan({})
     data = study.data_digest(planned[0])
-    study.check_data(planned[0])
+    study.check_data(planned)
     with study.study_folder(folder):
         workers, errors = Workers(jobs, folder / "logs"), {}
         if tuner and tuner.searches:

@@ -12,9 +12,10 @@ from recbole_rmcen.config.files import Settings
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.experiments.significance import against_best_baseline
 from recbole_rmcen.experiments.space import Space
-from recbole_rmcen.experiments.study import table_of
+from recbole_rmcen.experiments.study import table_of, uses_friends
 from recbole_rmcen.registry.catalogue import is_users_own, short_name
 
+CONTENDERS = ("RMCENPlus", "RMCEN")
 COSTS = ["train_seconds", "rank_seconds", "peak_rss_mb"]
 _HEADLINE_K = 20
 
@@ -55,8 +56,15 @@ class Run:
 
 
 def tuning_budgets(of_models: list[Settings]) -> set[int]:
-    """The numbers of trials that the models had, leaving out those with nothing to tune."""
-    return {each["tuning_trials"] for each in of_models if Space.of(each["model"]).distributions}
+    """The numbers of trials that the models had. Those with nothing to tune do not count, nor
+    does RMCENPlus on its defaults: it is meant to face tuned baselines so.
+    """
+    return {
+        each["tuning_trials"]
+        for each in of_models
+        if Space.of(each["model"]).distributions
+        and (each["model"], each["tuning_trials"]) != ("RMCENPlus", 0)
+    }
 
 
 class Comparison:
@@ -94,8 +102,8 @@ class Comparison:
 
     @cached_property
     def contenders(self) -> list[str]:
-        """The models under test: the user's own, or else RMCEN. The rest are baselines."""
-        tested = list(filter(is_users_own, self.models)) or ["RMCEN"]
+        """The models under test: the user's own, or else ours. The rest are baselines."""
+        tested = list(filter(is_users_own, self.models)) or list(CONTENDERS)
         return tested if any(run.model not in tested for run in self.finished) else []
 
     @cached_property
@@ -113,7 +121,8 @@ class Comparison:
 
     def label(self, model: str) -> str:
         short = short_name(model)
-        return short if [*map(short_name, self.models)].count(short) == 1 else model
+        name = short if [*map(short_name, self.models)].count(short) == 1 else model
+        return f"{name} with friends" if uses_friends(self.settings[model]) else name
 
     def _check_same_rows(self) -> None:
         first: dict[int, Run] = {}
@@ -140,6 +149,7 @@ class Comparison:
                 "peak_rss_mb": result["peak_rss_mb"],
                 "threads": result["threads"],
                 "tuning_trials": run.settings["tuning_trials"],
+                "use_social": uses_friends(run.settings),
                 "data_sha256": result["data_sha256"],
                 "run": run.folder.relative_to(self.folder).as_posix(),
             }

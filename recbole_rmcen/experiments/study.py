@@ -66,14 +66,18 @@ def check_same_protocol(of_models: Sequence[Settings]) -> None:
                 )
 
 
-def check_data(settings: Settings) -> None:
+def check_data(of_runs: Sequence[Settings]) -> None:
     """Bad data is one mistake, not a failure of every model."""
-    load_data(RunConfig(settings))
+    load_data(RunConfig(max(of_runs, key=uses_friends)))
+
+
+def uses_friends(settings: Settings) -> bool:
+    return bool(settings.get("use_social"))
 
 
 def data_digest(settings: Settings) -> str:
     """Of the content of the data set's atomic files."""
-    kinds = (".inter", ".kg", ".link", ".user", ".item")
+    kinds = (".inter", ".kg", ".link", ".net", ".user", ".item")
     files = sorted(path for path in data_folder(settings).iterdir() if path.suffix in kinds)
     return digest({path.name: _file_digest(path) for path in files})
 

@@ -64,7 +64,7 @@ def tune(
     tuner = Tuner(sources, names, space, trials, folder)
     if not tuner.searches:
         raise UserError(f"There is nothing to search for {', '.join(names)}.")
-    study.check_data(tuner.searches[0].settings)
+    study.check_data([search.settings for search in tuner.searches])
     with study.study_folder(folder):
         tuning = tuner.run(Workers(jobs, folder / "logs"))
     if not tuning.best:

@@ -56,6 +56,12 @@ class Recommender(KnowledgeRecommender):
     settings_class: type[ModelSettings]
     input_type = InputType.POINTWISE
     other_parameter_name = ("f1_threshold",)
+    learns_by_epochs = True
+    """If not, one epoch is all that it gets."""
+    fewest_steps = 1
+    """Of an epoch. On small data, the batches shrink to make that many."""
+    predicts_by_user = False
+    """Whether `predict` costs by the distinct user, so that it should get all pairs at once."""
 
     def __init__(self, config: Any, dataset: Any) -> None:
         """`dataset` holds the training positives and the knowledge graph."""
@@ -90,7 +96,7 @@ class Recommender(KnowledgeRecommender):
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
         self._tables = None
-        squared_norm = sum(parameter.square().sum() for parameter in self.parameters())
+        squared_norm = sum(each.square().sum() for each in self.parameters() if each.requires_grad)
         return self.batch_loss(interaction) + self.reg_weight * squared_norm
 
     def batch_loss(self, interaction: Interaction) -> Tensor:
@@ -116,6 +122,10 @@ class Recommender(KnowledgeRecommender):
         used, places = distinct(torch.stack(ids), self.n_users + self.n_items)
         n_users = int(places[0].max()) + 1
         return used[:n_users], used[n_users:] - self.n_users, places
+
+    def adapted_values(self) -> dict[str, float]:
+        """What the model adjusts by itself as it trains, for the record of each epoch."""
+        return {}
 
     def tables(self) -> tuple[Tensor, Tensor]:
         """`forward`, computed once for as long as the model stays in eval mode."""

@@ -42,7 +42,9 @@ class _Margins(torch.autograd.Function):
         return total, None, None, None
 
 
-def contrast_hops(vectors: Tensor, offsets: Tensor, filled: Tensor, temperature: float) -> Tensor:
+def contrast_hops(
+    vectors: Tensor, offsets: Tensor, filled: Tensor, temperature: Tensor | float
+) -> Tensor:
     """InfoNCE in which the negatives are the views of the same row's other hops. Rows by hops."""
     n_hops = vectors.shape[1]
     gram = _Gram.apply(vectors, offsets)
@@ -52,7 +54,9 @@ def contrast_hops(vectors: Tensor, offsets: Tensor, filled: Tensor, temperature:
     return _info_nce(cosines, filled.T.contiguous(), temperature).T
 
 
-def contrast_rows(vectors: Tensor, offsets: Tensor, filled: Tensor, temperature: float) -> Tensor:
+def contrast_rows(
+    vectors: Tensor, offsets: Tensor, filled: Tensor, temperature: Tensor | float
+) -> Tensor:
     """InfoNCE in which the negatives are the other rows' views of the same hop. Rows by hops."""
     vectors, views = (
         normalize(table, dim=2, eps=_SHORTEST) for table in (vectors, vectors + offsets)
@@ -67,7 +71,7 @@ def contrast_with_first(vectors: Tensor, n_positives: int, temperature: float) -
     return logits.logsumexp(1) - logits[:, :n_positives].logsumexp(1)
 
 
-def _info_nce(cosines: Tensor, filled: Tensor, temperature: float) -> Tensor:
+def _info_nce(cosines: Tensor, filled: Tensor, temperature: Tensor | float) -> Tensor:
     """`cosines` is anchors by views by groups, with each anchor's positive on the diagonal."""
     precise = cosines.to(torch.promote_types(cosines.dtype, torch.float32))
     logits = precise / temperature + ~filled * _EXCLUDED

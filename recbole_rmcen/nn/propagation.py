@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
@@ -29,15 +30,20 @@ class Propagation(nn.Module):
     user_seed_totals: Tensor
     item_seed_totals: Tensor
 
-    def __init__(self, graph: Subgraph, reach: Reach, item_hop0: ItemHop0) -> None:
+    def __init__(
+        self, graph: Subgraph, reach: Reach, item_hop0: ItemHop0, friends: sp.sparray | None = None
+    ) -> None:
+        """`friends` is users by users: what another user's seeds weigh among one's own."""
         super().__init__()
+        self.with_friends = (
+            nn.Identity()
+            if friends is None
+            else SparseMatrix.from_scipy(friends + sp.eye_array(friends.shape[0]))
+        )
         self.reach = reach
         self.item_hop0 = item_hop0
         self.n_items = graph.n_items
-        shape = (graph.n_heads, graph.n_entities)
-        self.tails_by_head = SparseMatrix(
-            graph.heads, graph.tails, np.ones(len(graph.heads)), shape
-        )
+        self.tails_by_head = _tails_by_head(graph)
 
         with torch.no_grad():
             ones = torch.ones(graph.n_items, 1)
@@ -55,11 +61,12 @@ class Propagation(nn.Module):
         totals = [(self.user_seed_totals, self.item_seed_totals)]
         totals += self.reach(self.tails_by_head(entities.new_ones(len(entities), 1), weights))
 
-        total = _gather(totals, users, items)
-        filled = total > 0
-        return Hops(
-            _gather(sums, users, items) * total.where(filled, 1).reciprocal(), filled[..., 0]
-        )
+        return _means(self._gather(sums, users, items), self._gather(totals, users, items))
+
+    def _gather(self, hops: list[tuple[Tensor, Tensor]], users: Tensor, items: Tensor) -> Tensor:
+        """From each hop's tables of all users and all items, the chosen rows by hops by width."""
+        pairs = [(self.with_friends(of_users), of_items) for of_users, of_items in hops]
+        return _Gather.apply(users, items, *(table for pair in pairs for table in pair))
 
     def _item_seed_sums(self, own: Tensor) -> Tensor:
         if self.item_hop0 == "own":
@@ -68,9 +75,35 @@ class Propagation(nn.Module):
         return seeds if self.item_hop0 == "seeds" else seeds.addcmul(own, self.item_seed_totals)
 
 
-def _gather(hops: list[tuple[Tensor, Tensor]], users: Tensor, items: Tensor) -> Tensor:
-    """From each hop's tables of all users and all items, the chosen rows by hops by width."""
-    return _Gather.apply(users, items, *(table for pair in hops for table in pair))
+class ItemPropagation(nn.Module):
+    """The hops of every item, from the item itself: no interaction has a part in them."""
+
+    def __init__(self, graph: Subgraph, hops: int) -> None:
+        super().__init__()
+        self.n_items, self.hops = graph.n_items, hops
+        self.tails_by_head = _tails_by_head(graph)
+        self.step = SparseMatrix.from_scipy(graph.steps())
+
+    def forward(self, entities: Tensor, weights: Tensor | None) -> Hops:
+        return _means(
+            self._sums(entities, weights), self._sums(torch.ones_like(entities[:, :1]), weights)
+        )
+
+    def _sums(self, table: Tensor, weights: Tensor | None) -> Tensor:
+        sums = [table, self.tails_by_head(table, weights)]
+        for _ in range(1, self.hops):
+            sums.append(self.step(sums[-1]))
+        return torch.stack([hop[: self.n_items] for hop in sums], dim=1)
+
+
+def _tails_by_head(graph: Subgraph) -> SparseMatrix:
+    shape = (graph.n_heads, graph.n_entities)
+    return SparseMatrix(graph.heads, graph.tails, np.ones(len(graph.heads)), shape)
+
+
+def _means(sums: Tensor, totals: Tensor) -> Hops:
+    filled = totals > 0
+    return Hops(sums * totals.where(filled, 1).reciprocal(), filled[..., 0])
 
 
 class _Gather(torch.autograd.Function):

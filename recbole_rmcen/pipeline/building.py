@@ -39,6 +39,11 @@ def load_data(config: RunConfig) -> tuple[KnowledgeDataset, Splits]:
     except ValueError as error:
         # RecBole's word for a missing file, or for a filter that leaves nothing.
         raise UserError(f"Cannot load {config['data_path']}: {error}") from error
+    if config["use_social"]:
+        friendships = dataset.friendships
+        log.info(
+            f"{len(friendships) // 2:,} friendships among {len(set(friendships[:, 0])):,} users."
+        )
     splits = split(dataset)
     log.info(
         f"{config['dataset']}: {dataset.user_num - 1:,} users, {dataset.item_num - 1:,} items, "

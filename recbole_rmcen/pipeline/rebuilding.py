@@ -18,6 +18,9 @@ from recbole_rmcen.registry.catalogue import is_users_own, model_name
 from recbole_rmcen.training.state import from_arrays, load_state
 
 _TOLERANCE = 1e-3  # Of the largest score: far above another device's rounding.
+_ROWS_CHECKED_BY_USER = 64
+# Settings that release 0.2 and earlier did not save.
+_OF_RUNS_WITHOUT_THEM = {"use_social": False, "social_weight": 1.0, "auto_temperature": False}
 
 
 def evaluate(run: str | Path, model: Any = None) -> dict[str, Metrics]:
@@ -26,7 +29,8 @@ def evaluate(run: str | Path, model: Any = None) -> dict[str, Metrics]:
     `model` is needed only for a class of your own: the class, or its name.
     """
     folder = artifacts.RunFolder(run)
-    return rebuild(folder, model).all_metrics(folder.calibration().f1_threshold)
+    scorer = rebuild(folder, model)
+    return scorer.all_metrics(scorer.all_scores(), folder.calibration().f1_threshold)
 
 
 def rebuild(folder: artifacts.RunFolder, model: Any = None) -> Scorer:
@@ -40,8 +44,10 @@ def rebuild(folder: artifacts.RunFolder, model: Any = None) -> Scorer:
             "import. Name the class yourself, with --model or model=."
         )
     try:
-        config = RunConfig(settings)
+        config = RunConfig(_OF_RUNS_WITHOUT_THEM | settings)
         dataset = KnowledgeDataset.restore(config, ids, data["triples"])
+        if config["use_social"]:
+            dataset.friendships = data["friends"]
         splits = Splits(*(Rows.from_array(data[name]) for name in Splits._fields))
         with seeded(config["seed"], config["device"]):
             rebuilt = build_model(dataset, splits)
@@ -57,7 +63,9 @@ def rebuild(folder: artifacts.RunFolder, model: Any = None) -> Scorer:
 
 
 def _check_scores(folder: artifacts.RunFolder, scorer: Scorer) -> None:
-    first = slice(scorer.config["eval_batch_size"])
+    # A model that draws as it scores repeats its scores only for the same batch.
+    by_user = getattr(scorer.model, "predicts_by_user", False)
+    first = slice(_ROWS_CHECKED_BY_USER if by_user else scorer.config["eval_batch_size"])
     saved, rows = folder.arrays(artifacts.SCORES)["valid"][first], scorer.splits.valid[first]
     found = scorer.predict(rows.users, rows.items)
     if found.shape != saved.shape or np.abs(found - saved).max() > _TOLERANCE * np.abs(saved).max():

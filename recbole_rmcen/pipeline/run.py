@@ -52,9 +52,9 @@ def _finish(
     with recboles_failures(scorer.config):
         trainer.run()
         train_seconds = time.perf_counter() - start
-        scores = {"valid": scorer.scores("valid"), "test": scorer.scores("test")}
+        scores = scorer.all_scores()
         calibration = calibrate(scorer.splits.valid.labels, scores["valid"])
-        metrics = scorer.all_metrics(calibration.f1_threshold)
+        metrics = scorer.all_metrics(scores, calibration.f1_threshold)
 
     ids, data = scorer.dataset.ids(), _data(scorer)
     result = {
@@ -75,6 +75,8 @@ def _finish(
         "threads": torch.get_num_threads(),
         "data_sha256": digest(ids, *data.values()),
     }
+    if scorer.config["use_social"]:  # Not in the digest, which all compared models share.
+        data["friends"] = scorer.dataset.friendships.astype(np.int32)
     arrays = {
         artifacts.DATA: data,
         artifacts.WEIGHTS: to_arrays(trainer.best_state),

@@ -14,7 +14,7 @@ from recbole_rmcen.errors import UserError, did_you_mean
 
 MODELS = {
     name: f"recbole_rmcen.models.{name.lower()}:{name}"
-    for name in ("RMCEN", "CKAN", "KGIC", "COAT", "CGKGR", "LKGR", "PER")
+    for name in ("RMCEN", "RMCENPlus", "CKAN", "KGIC", "COAT", "CGKGR", "LKGR", "PER")
 }
 _RECBOLE_FAMILIES = ("general_recommender", "knowledge_aware_recommender")
 _given_as_classes: dict[str, type] = {}

@@ -1,5 +1,6 @@
 """An epoch of RecBole's training batches, without its row-by-row collation."""
 
+import math
 from collections.abc import Iterator
 
 import torch
@@ -10,11 +11,13 @@ from recbole.data.interaction import Interaction
 class Batches:
     """The loader's rows, batch size and negative sampling; only the gathering differs."""
 
-    def __init__(self, loader: TrainDataLoader) -> None:
+    def __init__(self, loader: TrainDataLoader, fewest: int = 1) -> None:
+        """The batches are made smaller if there would be less than `fewest` of them."""
         self.loader = loader
+        self.step = min(loader.step, max(len(loader.dataset) // fewest, 1))
 
     def __len__(self) -> int:
-        return len(self.loader)
+        return math.ceil(len(self.loader.dataset) / self.step)
 
     def __iter__(self) -> Iterator[Interaction]:
         loader, dataset = self.loader, self.loader.dataset
@@ -24,9 +27,11 @@ class Batches:
         order = torch.randperm(len(dataset), generator=loader.generator)
         # Plain negatives do not depend on the weights, so one draw can serve the whole epoch.
         at_once = loader.times == 1 and not loader.neg_sample_args["dynamic"]
-        for rows in [order] if at_once else order.split(loader.step):
+        for rows in [order] if at_once else order.split(self.step):
             drawn = loader._neg_sampling(
                 Interaction({field: column[rows] for field, column in columns.items()})
             )
-            for start in range(0, len(drawn), loader._batch_size):
-                yield drawn[start : start + loader._batch_size]
+            if at_once:
+                yield from (drawn[at : at + self.step] for at in range(0, len(drawn), self.step))
+            else:
+                yield drawn

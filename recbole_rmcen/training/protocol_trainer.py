@@ -11,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from recbole_rmcen.compat import without_tensorboard
 from recbole_rmcen.evaluation.scorer import Scorer
+from recbole_rmcen.models.base import Recommender
 from recbole_rmcen.training.determinism import repeatable
 from recbole_rmcen.training.loaders import training_loader
 from recbole_rmcen.training.memory import reusing_memory
@@ -74,9 +75,10 @@ class ProtocolTrainer(CheckedTrainer):
             {
                 "epoch": epoch_idx + 1,
                 "seconds": now - self.started,
-                "loss": _total(loss) / len(train_data),
+                "loss": _total(loss) / len(self._batches(train_data)),
                 "valid_auc": None,
             }
+            | (self.model.adapted_values() if isinstance(self.model, Recommender) else {})
         )
         self._progress.update(self._bar, advance=1, refresh=True)
         return loss

@@ -21,6 +21,9 @@ class CheckedTrainer(Trainer):
         self._epoch = epoch_idx + 1
         return super()._train_epoch(train_data, epoch_idx, *args, **kwargs)
 
+    def _batches(self, loader: Any) -> Any:
+        return loader
+
     def _check_nan(self, loss: torch.Tensor) -> None:
         if not loss.isfinite():
             kind = "NaN" if loss.isnan() else "infinite"
@@ -33,6 +36,8 @@ class RMCENTrainer(CheckedTrainer):
         super().__init__(config, model)
         self._f1 = self.evaluator.metric_class.get("f1") or f1_metric.F1(config)
         self._f1.model = model
+        if not model.learns_by_epochs:
+            self.epochs = self.eval_step = min(config["epochs"], 1)
 
     def fit(self, train_data: Any, *args: Any, **kwargs: Any) -> Any:
         # The model holds its triples, so the batches of triples that RecBole adds are not needed.
@@ -55,11 +60,13 @@ class RMCENTrainer(CheckedTrainer):
                 group["fused"] = True
         return optimizer
 
-    def _train_epoch(self, train_data: Any, epoch_idx: int, *args: Any, **kwargs: Any) -> Any:
+    def _batches(self, loader: Any) -> Any:
         # With several processes, RecBole's loader gives each its share of the rows.
-        batches = Batches(train_data) if self.config["single_spec"] else train_data
+        return Batches(loader, self.model.fewest_steps) if self.config["single_spec"] else loader
+
+    def _train_epoch(self, train_data: Any, epoch_idx: int, *args: Any, **kwargs: Any) -> Any:
         loss = self.model.batch_loss if self._penalty_is_decay else self.model.calculate_loss
-        return super()._train_epoch(batches, epoch_idx, loss, *args, **kwargs)
+        return super()._train_epoch(self._batches(train_data), epoch_idx, loss, *args, **kwargs)
 
     def _valid_epoch(self, valid_data: Any, show_progress: bool = False) -> Any:
         self._f1.validating = True

@@ -1,0 +1,1 @@
+benchmark_filename: [train, valid, test]

@@ -1,0 +1,25 @@
+# RMCENPlus's defaults, the same for every data set. docs/rmcenplus.md explains them.
+channels: [cooccurrence, neighbours, knowledge, spectrum, taste, traits]
+head_size: 32              # the width of the head's two hidden layers
+head_examples: 200000      # the most hidden positives that the head learns from
+latent_weight: 0.3         # w, the vectors' share of the score. 0: paths only; 1: vectors only
+use_social: false          # true: three more channels, through the friends in NAME.net
+
+# The vectors. RMCEN.yaml says what these settings are.
+embedding_size: 64
+n_layers: 1
+use_attention: false
+attention_size: 16
+contrast: none
+contrast_negatives: hops
+view: noise
+noise_eps: 0.1
+view_dropout: 0.1
+temperature: 0.15
+auto_temperature: false
+cl_weight: 0.01
+reg_weight: 0.5            # λ2 times the number of training positives
+
+learning_rate: 0.01
+eval_batch_size: 1048576   # RecBole's loader would else rank one user at a time
+kg_reverse_r: true         # also follow every triple from its tail to its head

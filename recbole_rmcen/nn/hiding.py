@@ -1,0 +1,63 @@
+"""Examples for the head from training rows alone: some positives are hidden, to be found again."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+_FOLDS = 10
+_FEW_POSITIVES = 30_000
+"""Fewer than this are each hidden twice, beside different others."""
+_NEGATIVES = 8
+_FRIENDLESS_SHARE = 0.1
+
+
+class Fold(NamedTuple):
+    history: sp.csr_array
+    """Without the hidden positives."""
+    friends: sp.csr_array | None
+    users: np.ndarray
+    items: np.ndarray
+    is_positive: np.ndarray
+
+
+def folds(
+    history: sp.csr_array, friends: sp.csr_array | None, most: int, generator: np.random.Generator
+) -> Iterator[Fold]:
+    """Hide a tenth of the positives at a time, until `most` or all of them have served."""
+    users, items = history.nonzero()
+    for _ in range(2 if len(users) < _FEW_POSITIVES else 1):
+        parts = generator.permutation(len(users)) % _FOLDS
+        for part in range(_FOLDS):
+            kept = parts != part
+            rest = sp.csr_array((np.ones(kept.sum()), (users[kept], items[kept])), history.shape)
+            hidden = np.flatnonzero(~kept)
+            # The cost is per user, so a fold that is cut short keeps its users whole.
+            turn = generator.permutation(history.shape[0])[users[hidden]]
+            hidden = hidden[np.argsort(turn, kind="stable")[:most]]
+            if not len(hidden):
+                break
+            most -= len(hidden)
+            pairs = _with_negatives(history, users[hidden], items[hidden], generator)
+            yield Fold(rest, _some_friendless(friends, generator), *pairs)
+
+
+def _with_negatives(
+    history: sp.csr_array, users: np.ndarray, items: np.ndarray, generator: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each positive brings as many draws, so how active a user is says nothing about a label."""
+    others = users.repeat(_NEGATIVES)
+    drawn = generator.integers(1, history.shape[1], len(others))
+    free = history[others, drawn] == 0
+    is_positive = np.arange(len(users) + free.sum()) < len(users)
+    return np.r_[users, others[free]], np.r_[items, drawn[free]], is_positive
+
+
+def _some_friendless(
+    friends: sp.csr_array | None, generator: np.random.Generator
+) -> sp.csr_array | None:
+    """The head must learn to do without friends, even if every user in training has some."""
+    if friends is None:
+        return None
+    return sp.diags_array(1.0 * (generator.random(friends.shape[0]) > _FRIENDLESS_SHARE)) @ friends

@@ -1,0 +1,3 @@
+from recbole_rmcen.models.rmcenplus import RMCENPlus
+
+__all__ = ["RMCENPlus"]

@@ -1,0 +1,238 @@
+"""RMCENPlus against dense formulas, and what may not reach its features."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+from helpers import LABELLED, QUICK, in_parts, labelled_rows, weights, write_toy
+from recbole.data.interaction import Interaction
+from recbole.trainer import Trainer
+from tiny import N_ENTITIES, N_ITEMS, N_USERS, random_case, tiny_model
+
+import recbole_rmcen
+from recbole_rmcen.config.resolve import resolve
+from recbole_rmcen.models import rmcenplus
+from recbole_rmcen.nn import path_scores
+from recbole_rmcen.nn.channels import Channels, Kinship
+from recbole_rmcen.nn.head import Head
+from recbole_rmcen.nn.hiding import folds
+from recbole_rmcen.nn.path_scores import PathScores, pair_features
+from recbole_rmcen.pipeline.building import set_up
+
+GROUPS = ["cooccurrence", "neighbours", "knowledge", "spectrum", "taste", "traits"]
+
+
+def dense(pairs, shape):
+    table = np.zeros(shape)
+    table[tuple(np.transpose(pairs))] = 1
+    return table
+
+
+def by_rows(table):
+    return table / np.maximum(table.sum(1, keepdims=True), 1)
+
+
+def plus(toy, **settings):
+    return set_up(resolve([], toy | {"model": "RMCENPlus"} | settings))
+
+
+def toy_paths(toy):
+    model = plus(toy, use_gpu=False).model
+    return model.history, model.paths
+
+
+@pytest.mark.usefixtures("double_precision")
+@pytest.mark.parametrize("seed", range(10))
+def test_the_channels_equal_their_dense_formulas(seed):
+    generator = np.random.default_rng(seed)
+    pairs, triples = random_case(generator)
+    liked = dense(pairs, (N_USERS, N_ITEMS))
+    friends = dense([(1, 2), (2, 1), (2, 3), (3, 2)], (N_USERS, N_USERS))
+    kinship = Kinship(np.array(triples), N_ITEMS, N_ENTITIES)
+    channels = Channels(sp.csr_array(liked), kinship, sp.csr_array(friends), GROUPS)
+    channels.fit_basis(0)
+    users = np.arange(N_USERS)
+    found = torch.stack(channels(channels.histories(users), torch.tensor(users)).channels).numpy()
+
+    edges = dense([(h, t) for h, _, t in triples], (N_ENTITIES, N_ENTITIES))
+    around = np.sign(edges + edges.T + np.eye(N_ENTITIES))[:N_ITEMS]
+    around = around[:, around.sum(0) > 1]
+    kin = by_rows(around) @ by_rows(around.T) * (1 - np.eye(N_ITEMS))
+    root = np.sqrt(liked.sum(0) + 1)
+    cosines = liked / np.sqrt(np.maximum(liked.sum(1, keepdims=True), 1))
+    values, basis = np.linalg.svd(cosines / root)[1:]
+    rank = channels.basis.shape[1]
+    assert rank == 5 * liked.sum() // (N_USERS + N_ITEMS)
+    for user in users:
+        start, others = by_rows(liked)[user], users != user
+        walk = by_rows(liked.T) * others @ by_rows(liked)
+        votes = (cosines @ start * others) ** 4 @ cosines
+        near = by_rows(friends)[user]
+        expected = [start @ walk, start @ walk @ walk, start @ walk @ walk @ walk]
+        expected += [start @ kin, start @ walk @ kin, start @ kin @ walk, start @ kin @ walk @ kin]
+        expected += [votes / (votes.sum() or 1)]
+        for kept in (rank // 8, 3 * rank // 8, rank):
+            tied = kept and np.isclose(values[kept - 1], values[kept])  # Then any basis is right.
+            projected = start / root @ basis[:kept].T @ basis[:kept] * root / 1000
+            expected += [found[len(expected), :, user] if tied else projected]
+        expected += [near @ by_rows(liked), near @ by_rows(friends) * others @ by_rows(liked)]
+        expected += [near @ by_rows(liked) @ walk]
+        np.testing.assert_allclose(found[:, :, user], expected, atol=1e-5)
+
+
+def test_a_hidden_positive_leaves_no_trace_in_its_own_features(toy):
+    """Had its user liked any other item, or none, every feature of the pair would be the same."""
+    history, paths = toy_paths(toy)
+    friends = sp.csr_array(dense([(u, u % 60 + 1) for u in range(1, 61)], (61, 61)))
+    kinship = paths.channels.kinship
+    paths = PathScores(history, kinship, friends, GROUPS, 4)
+    for fold in folds(history, friends, 100, np.random.default_rng(0)):
+        without = history.toarray()
+        without[fold.users[fold.is_positive], fold.items[fold.is_positive]] = 0
+        if without.sum() != fold.history.sum():  # The last fold uses only some of what it hides.
+            continue
+        never_liked = Channels(sp.csr_array(without), kinship, fold.friends, GROUPS)
+        never_liked.fit_basis(3)
+        features = paths.fold_features(fold, 3)
+        assert torch.equal(features, pair_features(never_liked, fold.users, fold.items))
+        with_them = pair_features(paths.channels, fold.users, fold.items)
+        assert (features != with_them).any(0).all()
+        return
+    pytest.fail("No fold was whole.")
+
+
+@pytest.mark.parametrize(("most", "times"), [(10**6, 2), (322, 1)])
+def test_the_folds_hide_each_positive_in_turn_and_draw_no_positive(toy, most, times):
+    history, hidden = toy_paths(toy)[0], np.zeros((61, 49))
+    for fold in folds(history, None, most, np.random.default_rng(1)):
+        users, items = fold.users, fold.items
+        assert not fold.history[users, items].any()
+        assert history[users, items].tolist() == fold.is_positive.tolist()
+        assert items.min() >= 1
+        hidden[users[fold.is_positive], items[fold.is_positive]] += 1
+    assert history.nnz == 322
+    assert (hidden == times * history.toarray()).all()
+
+
+def test_the_head_learns_nothing_from_validation_rows(tmp_path):
+    train, valid, test = in_parts(labelled_rows())
+    flipped = [(user, item, 1 - label) for user, item, label in valid]
+    for name, rows in {"a": valid, "b": flipped}.items():
+        data = write_toy(tmp_path / name, header=LABELLED, parts=[train, rows, test])
+        recbole_rmcen.train(name, **data, **QUICK | {"epochs": 1}, model="RMCENPlus")
+    assert weights(tmp_path.cwd() / "a") == weights(tmp_path.cwd() / "b")
+
+
+@pytest.mark.usefixtures("double_precision")
+@pytest.mark.parametrize("seed", range(5))
+def test_the_vectors_and_the_loss_leave_the_target_out_of_its_history(seed):
+    pairs, triples = random_case(np.random.default_rng(seed))
+    settings = {"latent_weight": 1, "n_layers": 2, "embedding_size": 5, "reg_weight": 0.7}
+    model = tiny_model(pairs, triples, model="RMCENPlus", **settings)
+    embedded = torch.nn.init.normal_(model.entity_embedding.weight).detach().numpy()
+    entities = np.zeros((N_ENTITIES, 5))
+    entities[model.graph.entities] = embedded
+    steps = sum(dense([(h, t)], (N_ENTITIES,) * 2) for h, _, t in set(triples))
+    items = (entities + by_rows(steps) @ entities + by_rows(steps @ steps) @ entities)[:N_ITEMS]
+
+    def user(who, without=None):
+        own = sorted({item for other, item in pairs if other == who} - {without})
+        return items[own].sum(0) / max(len(own), 1) ** 0.75
+
+    with torch.no_grad():
+        scores = model.eval().full_sort_predict(Interaction({"user_id": torch.arange(N_USERS)}))
+    np.testing.assert_allclose(scores, np.ravel([items @ user(who) for who in range(N_USERS)]))
+
+    batch = dict(zip(["user_id", "item_id"], torch.tensor(pairs).T, strict=True))
+    loss = model.train().calculate_loss(Interaction(batch | {"neg_item_id": torch.full((14,), 8)}))
+    margins = [user(who, item) @ (items[item] - items[8]) for who, item in pairs]
+    penalty = 0.7 / len(set(pairs)) * (embedded**2).sum()
+    assert loss.item() == pytest.approx(np.logaddexp(0, np.negative(margins)).mean() + penalty)
+
+
+def test_a_score_is_the_weighted_mean_of_the_two_parts(toy):
+    trainer = plus(toy, latent_weight=0.2)
+    trainer.run()
+    model, rows = trainer.model, trainer.scorer.splits.test
+    users, items = model.tables()
+    parts = model.paths.of_pairs(rows.users, rows.items), (users[rows.users] * items[rows.items])
+    expected = (0.8 * parts[0] + 0.2 * parts[1].sum(1)).tolist()
+    assert trainer.scorer.scores("test").tolist() == pytest.approx(expected, abs=1e-5)
+
+
+def test_scores_do_not_depend_on_the_size_of_a_block(toy, monkeypatch):
+    paths, users = toy_paths(toy)[1], np.array([9, 3, 60, 3, 0, 17, 41])
+    paths.fit(100)
+    whole = paths.of_users(users)
+    monkeypatch.setitem(path_scores._USERS_AT_ONCE, "cpu", 2)
+    monkeypatch.setitem(path_scores._PAIRS_AT_ONCE, "cpu", 9)
+    torch.testing.assert_close(paths.of_users(users), whole, rtol=1e-4, atol=1e-4)
+    items = np.array([5, 48, 1, 2, 7, 7, 30])
+    torch.testing.assert_close(
+        paths.of_pairs(users, items), whole[range(7), items], rtol=1e-4, atol=1e-4
+    )
+
+
+def test_the_channels_serve_a_history_that_was_never_in_training(toy):
+    trainer = plus(toy, use_gpu=False)
+    trainer.run()
+    paths, names = trainer.model.paths, trainer.scorer.dataset.ids()["items"]
+    history = torch.tensor([[name in ("i2", "i6", "i10")] for name in names]).float()
+    scores = paths.of_evidence(paths.channels(history, torch.tensor([0])))[0]
+    best = 1 + (scores - 1e6 * history[:, 0])[1:].topk(6).indices
+    assert {int(names[item][1:]) % 4 for item in best} == {2}
+
+
+@pytest.mark.parametrize("channels", [[], *([group] for group in GROUPS)])
+def test_any_group_of_channels_works_alone(toy, channels):
+    result = recbole_rmcen.train(**toy, model="RMCENPlus", channels=channels, latent_weight=0)
+    assert result["epochs"] == 1
+    finds_genres = channels not in ([], ["taste"], ["traits"])
+    assert (result["test"]["auc"] > 0.8) == finds_genres
+
+
+@pytest.mark.parametrize("negatives", ["hops", "batch"])
+def test_attention_and_the_contrastive_term_can_be_switched_on(toy, negatives):
+    def gradients(**settings):
+        trainer = plus(toy, use_attention=True, contrast_negatives=negatives, **settings)
+        trainer.model.batch_loss(next(iter(trainer.loader)).to(trainer.device)).backward()
+        named = trainer.model.named_parameters()
+        return {name: each.grad for name, each in named if each.requires_grad}
+
+    weak, strong = (gradients(contrast="both", cl_weight=weight) for weight in (0, 1))
+    assert {name.partition(".")[0] for name in weak} == {"entity_embedding", "attention"}
+    assert all(weak[name].any() and not torch.equal(weak[name], strong[name]) for name in weak)
+
+
+def test_recboles_plain_trainer_fits_the_head_too(toy):
+    ours = plus(toy)
+    Trainer(ours.config, ours.model)._train_epoch(ours.loader, 0)
+    ours.model.eval()
+    assert ours.scorer.stopping_metrics("auc")["auc"] > 0.9
+
+
+@pytest.mark.parametrize(("room", "passes"), [(1 << 28, 1), (10, 3)])
+def test_validation_walks_the_paths_once_if_their_scores_fit(toy, monkeypatch, room, passes):
+    monkeypatch.setattr(rmcenplus, "_MOST_REMEMBERED", room)
+    trainer, calls = plus(toy), []
+    of_pairs = trainer.model.paths.of_pairs
+    trainer.model.paths.of_pairs = lambda *ids: calls.append(ids) or of_pairs(*ids)
+    trainer.run()
+    assert len(calls) == passes
+    assert trainer.model._remembered is None
+
+
+def test_an_epoch_on_small_data_has_twenty_steps_or_more(toy):
+    trainer = plus(toy, train_batch_size=2048)
+    batches = trainer._batches(trainer.loader)
+    assert [len(batch) for batch in batches] == [16] * 20 + [2]
+    assert len(batches) == 21
+
+
+def test_the_head_ignores_a_feature_that_never_varied():
+    torch.manual_seed(0)
+    head, signs = Head(2, 8), torch.ones(2, 50)
+    head.fit(signs * torch.tensor([[1.0], [7.0]]), signs * torch.tensor([[-1.0], [7.0]]), 100)
+    scores = head(torch.tensor([[1.0, 1.0, -1.0], [7.0, -500.0, 7.0]]))
+    assert scores[0] == scores[1] > 3
+    assert scores[2] < -3
