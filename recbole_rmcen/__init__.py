@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from recbole_rmcen.pipeline.run import train
     from recbole_rmcen.serving.saved_run import load, predict
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CGKGR",
     "CKAN",

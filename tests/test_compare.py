@@ -199,6 +199,8 @@ def test_a_data_sets_tuned_values_apply_only_where_every_model_has_as_many_trial
         return [each["learning_rate"] for each in comparison.settings.values()], as_text(comparison)
 
     assert rates("RMCEN,BPR,Pop")[0] == [0.25, 0.25, 0.001]
+    found, text = rates("RMCENPlus,BPR")
+    assert (found, "different numbers of tuning trials" in text) == ([0.01, 0.25], False)
     assert "all start from their defaults" not in caplog.text
     assert rates("RMCEN,LightGCN")[0] == [0.002, 0.001]
     assert "all start from their defaults" in caplog.text

@@ -1,5 +1,7 @@
 """RMCENPlus against dense formulas, and what may not reach its features."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -7,6 +9,7 @@ import torch
 from helpers import LABELLED, QUICK, in_parts, labelled_rows, weights, write_toy
 from recbole.data.interaction import Interaction
 from recbole.trainer import Trainer
+from sklearn.metrics import roc_auc_score
 from tiny import N_ENTITIES, N_ITEMS, N_USERS, random_case, tiny_model
 
 import recbole_rmcen
@@ -81,24 +84,37 @@ def test_the_channels_equal_their_dense_formulas(seed):
 
 
 def test_a_hidden_positive_leaves_no_trace_in_its_own_features(toy):
-    """Had its user liked any other item, or none, every feature of the pair would be the same."""
+    """Its features are those of data in which nobody had the hidden positives."""
     history, paths = toy_paths(toy)
     friends = sp.csr_array(dense([(u, u % 60 + 1) for u in range(1, 61)], (61, 61)))
     kinship = paths.channels.kinship
     paths = PathScores(history, kinship, friends, GROUPS, 4)
-    for fold in folds(history, friends, 100, np.random.default_rng(0)):
+    for fold in islice(folds(history, friends, 10**6, np.random.default_rng(0)), 4):
         without = history.toarray()
         without[fold.users[fold.is_positive], fold.items[fold.is_positive]] = 0
-        if without.sum() != fold.history.sum():  # The last fold uses only some of what it hides.
-            continue
         never_liked = Channels(sp.csr_array(without), kinship, fold.friends, GROUPS)
         never_liked.fit_basis(3)
         features = paths.fold_features(fold, 3)
         assert torch.equal(features, pair_features(never_liked, fold.users, fold.items))
         with_them = pair_features(paths.channels, fold.users, fold.items)
         assert (features != with_them).any(0).all()
-        return
-    pytest.fail("No fold was whole.")
+
+
+def test_the_head_finds_nothing_in_noise():
+    """Any trace of a hidden positive would tell it from a negative, even in random data."""
+    generator = np.random.default_rng(0)
+    history = sp.csr_array(1.0 * (generator.random((400, 300)) < 0.03) * (np.arange(300) > 0))
+    triples = np.c_[np.arange(1, 300), np.ones(299, int), generator.integers(300, 330, 299)]
+    paths = PathScores(history, Kinship(triples, 300, 330), None, GROUPS, 4)
+    hidden = list(islice(folds(history, None, 10**6, generator), 10))
+    labels = np.concatenate([fold.is_positive for fold in hidden])
+
+    def separation(features_of):
+        features = torch.cat([features_of(fold) for fold in hidden], dim=1)
+        return max(abs(roc_auc_score(labels, feature) - 0.5) for feature in features)
+
+    assert separation(lambda fold: paths.fold_features(fold, 0)) < 0.025
+    assert separation(lambda fold: pair_features(paths.channels, fold.users, fold.items)) > 0.08
 
 
 @pytest.mark.parametrize(("most", "times"), [(10**6, 2), (322, 1)])
@@ -227,6 +243,23 @@ def test_an_epoch_on_small_data_has_twenty_steps_or_more(toy):
     batches = trainer._batches(trainer.loader)
     assert [len(batch) for batch in batches] == [16] * 20 + [2]
     assert len(batches) == 21
+
+
+@pytest.mark.parametrize(
+    ("pairs", "triples"),
+    [
+        ([(1, 1)], [(1, 1, 9)]),
+        ([(1, 1), (2, 2), (3, 3)], [(1, 1, 9), (2, 1, 10)]),
+        ([(user, 1) for user in range(1, N_USERS)], [(9, 1, 10)]),
+        ([(1, item) for item in range(1, N_ITEMS - 1)], [(1, 1, 2), (1, 1, 1)]),
+    ],
+    ids=["one row", "nothing shared", "one item", "one user"],
+)
+def test_degenerate_data_gives_finite_scores(pairs, triples):
+    torch.manual_seed(0)
+    model = tiny_model(pairs, triples, model="RMCENPlus")
+    model.paths.fit(100)
+    assert model.paths.of_users(np.arange(N_USERS)).isfinite().all()
 
 
 def test_the_head_ignores_a_feature_that_never_varied():

@@ -8,6 +8,7 @@ The head is fitted once, before the first step, on training positives that are h
 a time. The epochs train the vectors with RMCEN's loss. docs/rmcenplus.md has the details.
 """
 
+import hashlib
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -127,7 +128,7 @@ class RMCENPlus(ContrastiveRecommender):
         if weight == 1:
             return latent
         asked: list[np.ndarray] = [column.cpu().numpy() for column in ids]
-        key = bytes([len(asked)]) + np.concatenate(asked).tobytes()
+        key = hashlib.sha256(np.r_[len(asked), *asked].tobytes()).digest()
         if (scores := (self._remembered or {}).get(key)) is None:
             with torch.no_grad(), torch.autocast(latent.device.type, enabled=False):
                 scores = of_paths(*asked)
