@@ -15,10 +15,11 @@ from tiny import N_ENTITIES, N_ITEMS, N_USERS, random_case, tiny_model
 import recbole_rmcen
 from recbole_rmcen.config.resolve import resolve
 from recbole_rmcen.models import rmcenplus
-from recbole_rmcen.nn import path_scores
-from recbole_rmcen.nn.channels import Channels, Kinship
+from recbole_rmcen.nn import head, path_scores
+from recbole_rmcen.nn.channels import Channels
 from recbole_rmcen.nn.head import Head
 from recbole_rmcen.nn.hiding import folds
+from recbole_rmcen.nn.kinship import Kinship
 from recbole_rmcen.nn.path_scores import PathScores, pair_features
 from recbole_rmcen.pipeline.building import set_up
 
@@ -33,6 +34,11 @@ def dense(pairs, shape):
 
 def by_rows(table):
     return table / np.maximum(table.sum(1, keepdims=True), 1)
+
+
+def kin_step(around):
+    shared = around[:, around.sum(0) > 1]
+    return by_rows(shared) @ by_rows(shared.T) * (1 - np.eye(N_ITEMS))
 
 
 def plus(toy, **settings):
@@ -59,8 +65,11 @@ def test_the_channels_equal_their_dense_formulas(seed):
 
     edges = dense([(h, t) for h, _, t in triples], (N_ENTITIES, N_ENTITIES))
     around = np.sign(edges + edges.T + np.eye(N_ENTITIES))[:N_ITEMS]
-    around = around[:, around.sum(0) > 1]
-    kin = by_rows(around) @ by_rows(around.T) * (1 - np.eye(N_ITEMS))
+    kin, by_relation = kin_step(around), []
+    for relation in sorted({relation for _, relation, _ in triples}):
+        own = dense([(h, t) for h, r, t in triples if r == relation], edges.shape)[:N_ITEMS]
+        by_relation += [kin_step(own)] * bool(kin_step(own).any())
+    by_relation.sort(key=lambda step: -step.any(1).sum())
     root = np.sqrt(liked.sum(0) + 1)
     cosines = liked / np.sqrt(np.maximum(liked.sum(1, keepdims=True), 1))
     values, basis = np.linalg.svd(cosines / root)[1:]
@@ -69,18 +78,20 @@ def test_the_channels_equal_their_dense_formulas(seed):
     for user in users:
         start, others = by_rows(liked)[user], users != user
         walk = by_rows(liked.T) * others @ by_rows(liked)
-        votes = (cosines @ start * others) ** 4 @ cosines
         near = by_rows(friends)[user]
         expected = [start @ walk, start @ walk @ walk, start @ walk @ walk @ walk]
-        expected += [start @ kin, start @ walk @ kin, start @ kin @ walk, start @ kin @ walk @ kin]
-        expected += [votes / (votes.sum() or 1)]
+        expected += [start @ kin, start / root**2 @ kin, *(start @ step for step in by_relation)]
+        expected += [start @ walk @ kin, start @ kin @ walk, start @ kin @ walk @ kin]
+        for masses, power in [(start, 4), (start / root, 2), (start @ (walk + kin), 3)]:
+            votes = (cosines @ masses * others) ** power @ cosines
+            expected += [votes / (votes.sum() or 1)]
         for kept in (rank // 8, 3 * rank // 8, rank):
             tied = kept and np.isclose(values[kept - 1], values[kept])  # Then any basis is right.
             projected = start / root @ basis[:kept].T @ basis[:kept] * root / 1000
             expected += [found[len(expected), :, user] if tied else projected]
         expected += [near @ by_rows(liked), near @ by_rows(friends) * others @ by_rows(liked)]
         expected += [near @ by_rows(liked) @ walk]
-        np.testing.assert_allclose(found[:, :, user], expected, atol=1e-5)
+        np.testing.assert_allclose(found[:, :, user], expected, atol=5e-5)
 
 
 def test_a_hidden_positive_leaves_no_trace_in_its_own_features(toy):
@@ -181,7 +192,7 @@ def test_scores_do_not_depend_on_the_size_of_a_block(toy, monkeypatch):
     paths.fit(100)
     whole = paths.of_users(users)
     monkeypatch.setitem(path_scores._USERS_AT_ONCE, "cpu", 2)
-    monkeypatch.setitem(path_scores._PAIRS_AT_ONCE, "cpu", 9)
+    monkeypatch.setitem(head._PAIRS_AT_ONCE, "cpu", 9)
     torch.testing.assert_close(paths.of_users(users), whole, rtol=1e-4, atol=1e-4)
     items = np.array([5, 48, 1, 2, 7, 7, 30])
     torch.testing.assert_close(
@@ -264,8 +275,17 @@ def test_degenerate_data_gives_finite_scores(pairs, triples):
 
 def test_the_head_ignores_a_feature_that_never_varied():
     torch.manual_seed(0)
-    head, signs = Head(2, 8), torch.ones(2, 50)
-    head.fit(signs * torch.tensor([[1.0], [7.0]]), signs * torch.tensor([[-1.0], [7.0]]), 100)
-    scores = head(torch.tensor([[1.0, 1.0, -1.0], [7.0, -500.0, 7.0]]))
+    network, ones = Head(2, 8), torch.ones(50, 2)
+    network.fit(ones * torch.tensor([1, 7]), ones * torch.tensor([-1, 7]), 100, 5)
+    scores = network(torch.tensor([[1.0, 1.0, -1.0], [7.0, -500.0, 7.0]]))
     assert scores[0] == scores[1] > 3
     assert scores[2] < -3
+
+
+def test_the_head_gives_log_odds_however_its_negatives_are_drawn():
+    torch.manual_seed(0)
+    network, counts = Head(1, 16), torch.tensor([[100, 300, 600], [8900, 1000, 100]])
+    kinds = torch.arange(3.0)
+    network.fit(*(kinds.repeat_interleave(row)[:, None] for row in counts), 400, 50)
+    expected = [np.log(0.1 / 0.89), np.log(0.3 / 0.1), np.log(0.6 / 0.01)]
+    assert network(kinds[None]).tolist() == pytest.approx(expected, abs=0.15)

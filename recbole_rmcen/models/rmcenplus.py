@@ -21,7 +21,8 @@ from torch import Tensor, nn
 from recbole_rmcen.models.base import Size
 from recbole_rmcen.models.contrastive import ContrastiveRecommender, ContrastiveSettings
 from recbole_rmcen.nn import losses
-from recbole_rmcen.nn.channels import Group, Kinship
+from recbole_rmcen.nn.channels import Group
+from recbole_rmcen.nn.kinship import Kinship
 from recbole_rmcen.nn.path_scores import PathScores
 from recbole_rmcen.nn.propagation import Hops, ItemPropagation
 from recbole_rmcen.nn.sparse import SparseMatrix, distinct

@@ -9,6 +9,7 @@ import torch
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
 
+from recbole_rmcen.nn.kinship import Kinship
 from recbole_rmcen.nn.sparse import SparseMatrix, row_means
 
 Group = Literal["cooccurrence", "neighbours", "knowledge", "spectrum", "taste", "traits"]
@@ -18,40 +19,6 @@ _BASIS_NUMBERS_PER_ROW = 5
 """Sparse data supports a low rank only: its factors hold at most this many numbers per row."""
 _SMALLEST_SHARE = 1e-3
 """Of an even spread over the items. The head sees about the log of a channel's mass above this."""
-_NEIGHBOUR_POWER = 4
-
-
-class Kinship(nn.Module):
-    """One step from an item to an entity next to it, and on to another item next to that.
-
-    An item counts as next to itself, so a triple between two items links them too.
-    """
-
-    returns: Tensor
-
-    def __init__(self, triples: np.ndarray, n_items: int, n_entities: int) -> None:
-        super().__init__()
-        heads, tails, own = triples[:, 0], triples[:, 2], np.arange(n_items)
-        ends = np.r_[heads, tails], np.r_[tails, heads]
-        edges = sp.csr_array((np.ones(len(ends[0])), ends), shape=(n_entities,) * 2).sign()
-        around = edges[:n_items]
-        self.degrees = around.sum(1)
-        self.neighbour_degrees = row_means(around) @ np.log1p(edges.sum(1))
-
-        itself = sp.csr_array((np.ones(n_items), (own, own)), shape=around.shape)
-        shared = (around + itself).sign()
-        shared = shared[:, shared.sum(0) > 1]
-        self._there, self._back = row_means(shared).T, row_means(shared.T).T
-        self.step = nn.Sequential(*map(SparseMatrix.from_scipy, (self._there, self._back)))
-        self._returns = self._back.multiply(self._there.T).sum(1)
-        # A little more than returns, so that rounding leaves no mass where there is none.
-        self.register_buffer("returns", _column(self._returns * (1 + 1e-5)), persistent=False)
-
-    def forward(self, masses: Tensor) -> Tensor:
-        return self.step(masses).addcmul_(self.returns, masses, value=-1).relu_()
-
-    def of_vector(self, masses: np.ndarray) -> np.ndarray:
-        return np.maximum(self._back @ (self._there @ masses) - self._returns * masses, 0)
 
 
 class Evidence(NamedTuple):
@@ -66,8 +33,8 @@ class Evidence(NamedTuple):
 class Channels(nn.Module):
     """All that the head knows follows from `history`, the KG and the friendships.
 
-    Each channel but those of friends is a sum over the items of a history, and no matrix of
-    items by items is formed.
+    Each channel but those of friends is a sum over the items of a history (for `neighbours`,
+    once the users' weights are fixed), so a score can be traced to them.
     """
 
     basis: Tensor
@@ -107,7 +74,7 @@ class Channels(nn.Module):
         others = np.stack([popularity, np.maximum(popularity - 1, 0)])
         tastes = [np.log1p(others), others == 0]
         if "knowledge" in groups:
-            kin = kinship.of_vector(popularity / max(popularity.mean(), 1e-9))
+            kin = kinship.by_any.of_vector(popularity / max(popularity.mean(), 1e-9))
             of_kg = [np.log(kin + _SMALLEST_SHARE), np.log1p(kinship.degrees)]
             of_kg += [kinship.neighbour_degrees]
             traits += of_kg
@@ -118,7 +85,8 @@ class Channels(nn.Module):
             "root_degrees": self._root_degrees[:, None],
         }
         for name, array in constants.items():
-            self.register_buffer(name, _floats(array), persistent=False)
+            tensor = torch.tensor(array, dtype=torch.get_default_dtype())
+            self.register_buffer(name, tensor, persistent=False)
 
     def fit_basis(self, seed: int) -> None:
         """The leading right singular vectors of the degree-normalised history."""
@@ -156,25 +124,31 @@ class Channels(nn.Module):
         def cooccur(masses: Tensor) -> Tensor:
             return self.to_items(others(self.to_users(masses)))
 
-        if "cooccurrence" in self.groups:
-            yield (once := cooccur(shares))
-            yield (twice := cooccur(once))
-            yield cooccur(twice)
-        if "knowledge" in self.groups:
-            yield (kin := self.kinship(shares))
-            if "cooccurrence" in self.groups:
-                yield self.kinship(once)
-                yield (near_kin := cooccur(kin))
-                yield self.kinship(near_kin)
-        if "neighbours" in self.groups:
-            likeness = others(self.cosines(shares))
+        def votes(masses: Tensor, power: int) -> Tensor:
+            likeness = others(self.cosines(masses))
             likeness /= likeness.amax(0).clamp_min(1e-30)
-            votes = self.cosines.transposed_times(likeness.pow_(_NEIGHBOUR_POWER))
-            yield votes / votes.sum(0).clamp_min(1e-30)
+            cast = self.cosines.transposed_times(likeness.pow_(power))
+            return cast.div_(cast.sum(0).clamp_min(1e-30))
+
+        kin, rare = self.kinship.by_any, shares / self.root_degrees
+        first_steps = []
+        if "cooccurrence" in self.groups:
+            first_steps.append(once := cooccur(shares))
+            yield from (once, twice := cooccur(once), cooccur(twice))
+        if "knowledge" in self.groups:
+            first_steps.append(of_kin := kin(shares))
+            yield from (of_kin, kin(rare / self.root_degrees))
+            yield from (step(shares) for step in self.kinship.by_relation)
+            if "cooccurrence" in self.groups:
+                yield from (kin(once), near_kin := cooccur(of_kin), kin(near_kin))
+        if "neighbours" in self.groups:
+            yield from (votes(shares, 4), votes(rare, 2))
+            if first_steps:
+                yield votes(sum(first_steps[1:], first_steps[0]), 3)
         if "spectrum" in self.groups:
             rank = self.basis.shape[1]
             # These sums have both signs, so their small values are noise and stay unmagnified.
-            weights = self.basis.T @ (shares / self.root_degrees) * _SMALLEST_SHARE
+            weights = self.basis.T @ rare * _SMALLEST_SHARE
             for kept in (rank // 8, 3 * rank // 8, rank):
                 yield (self.basis[:, :kept] @ weights[:kept]).mul_(self.root_degrees)
         if self.to_friends is not None:
@@ -183,11 +157,3 @@ class Channels(nn.Module):
             yield (of_friends := self.to_items(friends))
             yield self.to_items(others(self.to_friends(friends)))
             yield cooccur(of_friends)
-
-
-def _floats(array: np.ndarray) -> Tensor:
-    return torch.tensor(array, dtype=torch.get_default_dtype())
-
-
-def _column(array: np.ndarray) -> Tensor:
-    return _floats(array)[:, None]

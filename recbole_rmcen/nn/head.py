@@ -1,11 +1,16 @@
 """The small network that turns a pair's features into log odds."""
 
+import math
+
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, silu
+from torch.nn.functional import silu, softplus
 
-_HALF_BATCH = 512
+_POSITIVES, _NEGATIVES = 512, 1024
+"""Of a step."""
 _LEARNING_RATE, _WEIGHT_DECAY = 0.01, 0.01
+_TOP_WEIGHT = 0.3
+_PAIRS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 22}
 
 
 class Head(nn.Module):
@@ -23,29 +28,67 @@ class Head(nn.Module):
             features = silu(torch.addmm(layer.bias[:, None], layer.weight, features), inplace=True)
         return self.output.weight[0] @ features + self.output.bias
 
-    @torch.enable_grad()
-    def fit(self, positives: Tensor, negatives: Tensor, steps: int) -> None:
-        """Both are features by pairs, and weigh the same in the cross-entropy."""
-        examples = torch.cat([positives.T, negatives.T])
-        deviations, means = torch.std_mean(examples, dim=0, correction=0)
+    def of_many(self, features: Tensor) -> Tensor:
+        blocks = features.split(pairs_at_once(features.device), dim=1)
+        return torch.cat([self(block) for block in blocks])
+
+    def fit(self, positives: Tensor, negatives: Tensor, steps: int, odds: float) -> None:
+        """The examples are pairs by features, and are changed in place.
+
+        A balanced cross-entropy serves AUC, but hardly looks at the top of a ranking. So a second
+        stage adds one in which negatives weigh `odds` times as much, and draws the hard ones more
+        often. Both terms are least at the same scores.
+        """
+        sample = torch.cat([positives, negatives[:: max(len(negatives) // len(positives), 1)]])
+        deviations, means = torch.std_mean(sample, dim=0, correction=0)
         # A feature that does not vary would turn its rounding error into a signal.
         scales = deviations.reciprocal().where(deviations > 1e-4, 0)
-        examples.sub_(means).mul_(scales)
-        n_positives, shape = positives.shape[1], (steps, _HALF_BATCH)
-        batches = [
-            torch.randint(n_positives, shape),
-            torch.randint(n_positives, len(examples), shape),
-        ]
-        labels = examples.new_tensor([1, 0]).repeat_interleave(_HALF_BATCH)
+        for examples in (positives, negatives):
+            examples.sub_(means).mul_(scales)
+
+        self._descend(positives, negatives, torch.ones(len(negatives)), steps // 2, _LEARNING_RATE)
+        hardness = (self.of_many(negatives.T) - math.log(odds)).sigmoid().clamp_min(1e-12).cpu()
+        chances = (1 + hardness / hardness.mean()) / 2
+        self._descend(positives, negatives, chances, steps, _LEARNING_RATE / 2, odds)
+        self.first.weight.mul_(scales)
+        self.first.bias.sub_(self.first.weight @ means)
+
+    @torch.enable_grad()
+    def _descend(
+        self,
+        positives: Tensor,
+        negatives: Tensor,
+        chances: Tensor,
+        steps: int,
+        rate: float,
+        odds: float | None = None,
+    ) -> None:
+        """A negative is drawn in proportion to its chance, and weighs the inverse of that."""
+        ends = chances.double().cumsum(0)
+        points = torch.rand(steps, _NEGATIVES, dtype=ends.dtype) * ends[-1]
+        drawn = torch.searchsorted(ends[:-1], points)
+        batches = torch.randint(len(positives), (steps, _POSITIVES)), drawn, 1 / chances[drawn]
 
         self.requires_grad_(True)
         optimizer = torch.optim.AdamW(self.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
-        for step, rows in enumerate(torch.cat(batches, dim=1).to(examples.device)):
-            optimizer.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / steps)
-            scores = self(examples.index_select(0, rows).T)
-            binary_cross_entropy_with_logits(scores, labels).backward()
+        on_device = (table.to(positives.device) for table in batches)
+        for step, (liked, others, weights) in enumerate(zip(*on_device, strict=True)):
+            optimizer.param_groups[0]["lr"] = rate * (1 - step / steps)
+            scores = self(torch.cat([positives[liked], negatives[others]]).T)
+            loss = _cross_entropy(scores, weights, 1)
+            if odds:
+                loss = loss + _TOP_WEIGHT * _cross_entropy(scores, weights, odds)
+            loss.backward()
             optimizer.step()
             optimizer.zero_grad()
         self.requires_grad_(False)
-        self.first.weight.mul_(scales)
-        self.first.bias.sub_(self.first.weight @ means)
+
+
+def pairs_at_once(device: torch.device) -> int:
+    """On the CPU, few enough for the layers' values to stay in the cache."""
+    return _PAIRS_AT_ONCE[device.type]
+
+
+def _cross_entropy(scores: Tensor, weights: Tensor, odds: float) -> Tensor:
+    of_positives, of_negatives = (scores - math.log(odds)).split([_POSITIVES, _NEGATIVES])
+    return softplus(-of_positives).mean() + odds * (weights * softplus(of_negatives)).mean()

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 _FOLDS = 10
 _FEW_POSITIVES = 30_000
 """Fewer than this are each hidden twice, beside different others."""
-_NEGATIVES = 8
+_NEGATIVES_IN_ALL, _FEWEST_NEGATIVES, _MOST_NEGATIVES = 3_000_000, 8, 72
 _FRIENDLESS_SHARE = 0.1
 
 
@@ -27,7 +27,10 @@ def folds(
 ) -> Iterator[Fold]:
     """Hide a tenth of the positives at a time, until `most` or all of them have served."""
     users, items = history.nonzero()
-    for _ in range(2 if len(users) < _FEW_POSITIVES else 1):
+    rounds = 2 if len(users) < _FEW_POSITIVES else 1
+    n_draws = _NEGATIVES_IN_ALL // min(most, rounds * len(users))
+    n_draws = min(max(n_draws, _FEWEST_NEGATIVES), _MOST_NEGATIVES)
+    for _ in range(rounds):
         parts = generator.permutation(len(users)) % _FOLDS
         for part in range(_FOLDS):
             kept = parts != part
@@ -39,15 +42,19 @@ def folds(
             if not len(hidden):
                 break
             most -= len(hidden)
-            pairs = _with_negatives(history, users[hidden], items[hidden], generator)
+            pairs = _with_negatives(history, users[hidden], items[hidden], n_draws, generator)
             yield Fold(rest, _some_friendless(friends, generator), *pairs)
 
 
 def _with_negatives(
-    history: sp.csr_array, users: np.ndarray, items: np.ndarray, generator: np.random.Generator
+    history: sp.csr_array,
+    users: np.ndarray,
+    items: np.ndarray,
+    n_draws: int,
+    generator: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each positive brings as many draws, so how active a user is says nothing about a label."""
-    others = users.repeat(_NEGATIVES)
+    others = users.repeat(n_draws)
     drawn = generator.integers(1, history.shape[1], len(others))
     free = history[others, drawn] == 0
     is_positive = np.arange(len(users) + free.sum()) < len(users)

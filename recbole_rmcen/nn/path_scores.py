@@ -7,15 +7,16 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
-from recbole_rmcen.nn.channels import Channels, Evidence, Group, Kinship
-from recbole_rmcen.nn.head import Head
+from recbole_rmcen.nn.channels import Channels, Evidence, Group
+from recbole_rmcen.nn.head import Head, pairs_at_once
 from recbole_rmcen.nn.hiding import Fold, folds
+from recbole_rmcen.nn.kinship import Kinship
 
 _FLOATS_IN_A_TABLE = {"cpu": 1 << 22, "cuda": 1 << 26}
 _USERS_AT_ONCE = {"cpu": 64, "cuda": 4096}
-_PAIRS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 22}
-# The head meets each positive about 40 times: more often, and it learns small data by heart.
+# With more steps than this for its positives, the head learns small data by heart.
 _POSITIVES_PER_STEP, _FEWEST_STEPS, _MOST_STEPS = 12, 100, 4000
+_TOP_OF_A_RANKING = 40
 
 
 class PathScores(nn.Module):
@@ -36,15 +37,21 @@ class PathScores(nn.Module):
     def fit(self, n_examples: int) -> None:
         """Learn from the training positives. torch's generator decides the draws."""
         history, seed = self.channels.history, int(torch.randint(2**31, ()))
-        positives, negatives = [], []
-        for fold in folds(history, self._friends, n_examples, np.random.default_rng(seed)):
-            features = self.fold_features(fold, seed)
-            positives.append(features[:, fold.is_positive])
-            negatives.append(features[:, ~fold.is_positive])
         steps = min(history.nnz, n_examples) // _POSITIVES_PER_STEP
-        steps = min(max(steps, _FEWEST_STEPS), _MOST_STEPS)
-        self.head.fit(torch.cat(positives, dim=1), torch.cat(negatives, dim=1), steps)
+        self.head.fit(
+            *self._examples(n_examples, seed),
+            steps=min(max(steps, _FEWEST_STEPS), _MOST_STEPS),
+            odds=max(self.channels.n_items / _TOP_OF_A_RANKING, 1),
+        )
         self.channels.fit_basis(seed)
+
+    def _examples(self, most: int, seed: int) -> tuple[Tensor, Tensor]:
+        positives, negatives = [], []
+        for fold in folds(self.channels.history, self._friends, most, np.random.default_rng(seed)):
+            features = self.fold_features(fold, seed).T
+            positives.append(features[fold.is_positive])
+            negatives.append(features[~fold.is_positive])
+        return torch.cat(positives), torch.cat(negatives)
 
     def fold_features(self, fold: Fold, seed: int) -> Tensor:
         """Degrees, paths and the basis are all made again, as if the hidden rows did not exist."""
@@ -54,9 +61,7 @@ class PathScores(nn.Module):
         return pair_features(channels, fold.users, fold.items)
 
     def of_pairs(self, users: np.ndarray, items: np.ndarray) -> Tensor:
-        features = pair_features(self.channels, users, items)
-        blocks = features.split(_PAIRS_AT_ONCE[features.device.type], dim=1)
-        return torch.cat([self.head(block) for block in blocks])
+        return self.head.of_many(pair_features(self.channels, users, items))
 
     def of_users(self, users: np.ndarray) -> Tensor:
         """Users by items."""
@@ -66,7 +71,7 @@ class PathScores(nn.Module):
         channels, tastes = self.channels, evidence.tastes[:, None]
         scores = tastes.new_empty(channels.n_items, tastes.shape[2])
         items = torch.arange(channels.n_items, device=scores.device)[:, None]
-        step = _PAIRS_AT_ONCE[scores.device.type] // scores.shape[1] + 1
+        step = pairs_at_once(scores.device) // scores.shape[1] + 1
         for start in range(0, channels.n_items, step):
             block = slice(start, start + step)
             masses = _stacked([table[block] for table in evidence.channels], scores[block])

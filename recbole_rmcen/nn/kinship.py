@@ -1,0 +1,65 @@
+"""Steps from an item to an entity next to it, and on to another item next to that."""
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+
+from recbole_rmcen.nn.sparse import SparseMatrix, row_means
+
+_N_RELATIONS = 4
+
+
+class KinStep(nn.Module):
+    returns: Tensor
+
+    def __init__(self, around: sp.csr_array) -> None:
+        """`around` is items by entities, 1 where they are next to each other."""
+        super().__init__()
+        shared = around[:, around.sum(0) > 1]
+        self._there, self._back = row_means(shared).T, row_means(shared.T).T
+        self.step = nn.Sequential(*map(SparseMatrix.from_scipy, (self._there, self._back)))
+        # What comes back to an item is taken off, with a little more, so that rounding leaves
+        # no mass where there is none.
+        self._returns = self._back.multiply(self._there.T).sum(1) * (1 + 1e-5)
+        returns = torch.tensor(self._returns, dtype=torch.get_default_dtype())
+        self.register_buffer("returns", returns[:, None], persistent=False)
+
+    def forward(self, masses: Tensor) -> Tensor:
+        return self.step(masses).addcmul_(self.returns, masses, value=-1).relu_()
+
+    def of_vector(self, masses: np.ndarray) -> np.ndarray:
+        return np.maximum(self._back @ (self._there @ masses) - self._returns * masses, 0)
+
+
+class Kinship(nn.Module):
+    """What the channels need of the KG. No interaction has a part in it."""
+
+    def __init__(self, triples: np.ndarray, n_items: int, n_entities: int) -> None:
+        super().__init__()
+        edges = _edges(triples, n_entities)
+        edges = (edges + edges.T).sign()
+        around = edges[:n_items]
+        self.degrees = around.sum(1)
+        self.neighbour_degrees = row_means(around) @ np.log1p(edges.sum(1))
+        # An item counts as next to itself, so a triple between two items links them too.
+        self.by_any = KinStep((around + sp.eye_array(n_items, n_entities)).sign().tocsr())
+
+        of_items = np.unique(triples[triples[:, 0] < n_items], axis=0)
+        self.by_relation = nn.ModuleList(
+            KinStep(_edges(of_items[of_items[:, 1] == relation], n_entities)[:n_items])
+            for relation in _widest_relations(of_items)
+        )
+
+
+def _edges(triples: np.ndarray, n_entities: int) -> sp.csr_array:
+    ends = triples[:, 0], triples[:, 2]
+    return sp.csr_array((np.ones(len(triples)), ends), shape=(n_entities, n_entities))
+
+
+def _widest_relations(of_items: np.ndarray) -> np.ndarray:
+    """Those by which the most items share a tail with another."""
+    _, places, counts = np.unique(of_items[:, 1:], axis=0, return_inverse=True, return_counts=True)
+    sharing = np.unique(of_items[counts[places.ravel()] > 1, :2], axis=0)
+    relations, n_items = np.unique(sharing[:, 1], return_counts=True)
+    return relations[np.argsort(-n_items, kind="stable")[:_N_RELATIONS]]
