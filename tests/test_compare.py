@@ -224,7 +224,7 @@ def test_a_data_sets_tuned_values_apply_only_where_every_model_has_as_many_trial
         (["--seeds=many"], "give a count, or a list"),
         (["--jobs=0"], "jobs is 0"),
         (["--space=space.yaml"], "needs --tune"),
-        (["--config_files=unfair.yaml"], "stopping_step is 10 for RMCEN and 2 for KGAT"),
+        (["--config_files=unfair.yaml"], "stopping_step is 10 for RMCENPlus and 2 for KGAT"),
         (["--config_files=misplaced.yaml"], "Unknown setting 'n_layers'"),
         (["--user_inter_num_interval=[99,inf)"], "Cannot load"),
         (["--out=."], "results.csv is not from an earlier study"),
