@@ -13,9 +13,11 @@ from recbole.trainer import Trainer
 import recbole_rmcen
 from recbole_rmcen import UserError
 from recbole_rmcen.config.resolve import resolve
+from recbole_rmcen.config.run_config import RunConfig
 from recbole_rmcen.data.sampling import PairSampler
 from recbole_rmcen.pipeline.building import set_up
 from recbole_rmcen.training.batches import Batches
+from recbole_rmcen.training.determinism import repeatable
 
 SAMPLING = [
     {},
@@ -142,3 +144,10 @@ def test_a_user_who_has_every_item_is_named(tmp_path):
     train += [("glutton", f"i{item}", 1) for item in range(48)]
     with pytest.raises(UserError, match="User 'glutton' has every item"):
         recbole_rmcen.train(**write_toy(tmp_path, header=LABELLED, parts=[train, valid, test]))
+
+
+def test_a_class_named_like_one_of_ours_is_made_repeatable_too(toy):
+    own = type("CKAN", (recbole_rmcen.CKAN,), {"__module__": __name__})
+    for model, expected in ((own, True), ("CKAN", False)):
+        with repeatable(RunConfig(resolve([], toy | {"model": model, "use_gpu": False}))):
+            assert torch.are_deterministic_algorithms_enabled() == expected

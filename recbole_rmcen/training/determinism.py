@@ -12,9 +12,13 @@ from recbole_rmcen.compat.patching import replaced
 
 @contextmanager
 def repeatable(config: Any) -> Iterator[None]:
-    """The gradient of a gather is summed by racing threads, unless torch is told otherwise."""
+    """The gradient of a gather is summed by racing threads, unless torch is told otherwise.
+
+    On the CPU, our models have no such step.
+    """
     mode = torch.get_deterministic_debug_mode()
-    if config["reproducibility"]:
+    is_ours = config.model_class.__module__.startswith("recbole_rmcen.")
+    if config["reproducibility"] and not (is_ours and config["device"].type == "cpu"):
         torch.set_deterministic_debug_mode(max(mode, 1))
     try:
         with replaced(torch.utils.deterministic, "fill_uninitialized_memory", False):
