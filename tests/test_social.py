@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from helpers import QUICK, held_out, load_dataset, weights, write_table, write_toy
+from recbole.model.general_recommender import BPR
 from recbole.quick_start import load_data_and_model, run_recbole
 from safetensors.numpy import load_file
 from tiny import tiny_data
@@ -113,7 +114,8 @@ def test_rmcen_adds_the_mean_of_the_friends_histories_to_a_users_seeds(neighbour
 @pytest.mark.usefixtures("in_process")
 def test_a_comparison_says_who_used_friends_and_sees_them_change(toy):
     write_net(toy, [("u1", "u5")])
-    arguments = toy | {"models": "RMCENPlus,BPR", "seeds": 1, "use_social": True}
+    models = ["RMCENPlus", type("OwnBPR", (BPR,), {})]
+    arguments = toy | {"models": models, "seeds": 1, "use_social": True}
     first = recbole_rmcen.compare("out", **arguments).results["run"]
     assert pd.read_csv("out/results.csv")["use_social"].tolist() == [True, False]
     for name in ("table.md", "table.tex", "report.html"):

@@ -14,6 +14,7 @@ import pandas as pd
 
 from recbole_rmcen import artifacts
 from recbole_rmcen.config.files import Settings
+from recbole_rmcen.config.model_schema import model_schema
 from recbole_rmcen.config.resolve import data_folder
 from recbole_rmcen.config.run_config import RunConfig
 from recbole_rmcen.config.schema import INERT_KEYS, PROTOCOL_KEYS
@@ -72,7 +73,8 @@ def check_data(of_runs: Sequence[Settings]) -> None:
 
 
 def uses_friends(settings: Settings) -> bool:
-    return bool(settings.get("use_social"))
+    """A user's class may be handed settings that it does not read."""
+    return "use_social" in model_schema(settings["model"]).model_fields and settings["use_social"]
 
 
 def data_digest(settings: Settings) -> str:
