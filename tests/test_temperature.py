@@ -38,7 +38,7 @@ def test_it_stays_put_when_it_is_off_or_has_no_term(settings):
 
 
 @pytest.mark.parametrize("model", ["RMCEN", "RMCENPlus"])
-def test_two_bad_starts_end_at_the_same_value(toy, model, tmp_path):
+def test_two_bad_starts_take_the_same_course(toy, model, tmp_path):
     settings = toy | {"model": model, "contrast": "both", "cl_weight": 1, "auto_temperature": True}
     settings |= {"epochs": 8, "train_batch_size": 32, "embedding_size": 32}
     ends = []
@@ -50,5 +50,5 @@ def test_two_bad_starts_end_at_the_same_value(toy, model, tmp_path):
             weights(tmp_path / str(start))["contrast.temperature"] == seen[result["best_epoch"] - 1]
         )
         assert recbole_rmcen.evaluate(tmp_path / str(start))["test"] == result["test"]
-        ends.append(seen[-1])
-    assert ends[0] == pytest.approx(ends[1], rel=0.25)
+        ends.append(seen)
+    assert ends[0] == pytest.approx(ends[1], rel=0.02)

@@ -1,5 +1,6 @@
 """The second view of each hop, the contrastive term (Eq. 9-11), and its temperature."""
 
+import math
 from typing import Annotated, Literal
 
 import torch
@@ -13,6 +14,8 @@ TEMPERATURE_BOUNDS = (0.02, 1.0)
 TARGET_SHARE = 0.01
 """An automatic temperature holds the weighted term at this share of the ranking loss."""
 _LARGEST_STEP = 0.2
+_SETTLING_STEPS = 30
+"""Enough to get from one bound to the other."""
 
 
 class ContrastSettings(BaseModel, allow_inf_nan=False):
@@ -32,6 +35,7 @@ class Contrast(nn.Module):
     def __init__(self, settings: ContrastSettings) -> None:
         super().__init__()
         self.settings = settings
+        self._unsettled = settings.auto_temperature
         if settings.auto_temperature:
             start = torch.tensor(settings.temperature).clamp(*TEMPERATURE_BOUNDS)
             self.register_buffer("temperature", start)
@@ -45,6 +49,8 @@ class Contrast(nn.Module):
         if not chosen:
             return hops.vectors, hops.vectors.new_zeros(())
         offsets = self._offsets(hops.vectors)
+        if self._unsettled and self.training:
+            self._settle(hops, offsets, chosen)
         term = self._info_nce(hops, offsets, chosen)
         share = offsets.new_zeros(*hops.filled.shape, 1)
         for rows in chosen:
@@ -66,6 +72,14 @@ class Contrast(nn.Module):
             moved = self.temperature * (_LARGEST_STEP * shortfall).exp()
             # Not in place: the gradient of this step still needs the old value.
             self.temperature = moved.clamp(*TEMPERATURE_BOUNDS).to(self.temperature.dtype)
+
+    @torch.no_grad()
+    def _settle(self, hops: Hops, offsets: Tensor, sides: list[slice]) -> None:
+        """Before the first gradient: Adam would remember a few huge ones for thousands of steps."""
+        untrained = offsets.new_tensor(math.log(2))
+        for _ in range(_SETTLING_STEPS):
+            self.adapt(self.settings.cl_weight * self._info_nce(hops, offsets, sides), untrained)
+        self._unsettled = False
 
     def _offsets(self, vectors: Tensor) -> Tensor:
         if not self.training:
