@@ -74,7 +74,8 @@ def check_data(of_runs: Sequence[Settings]) -> None:
 
 def uses_friends(settings: Settings) -> bool:
     """A user's class may be handed settings that it does not read."""
-    return "use_social" in model_schema(settings["model"]).model_fields and settings["use_social"]
+    asked = bool(settings.get("use_social"))
+    return asked and "use_social" in model_schema(settings["model"]).model_fields
 
 
 def data_digest(settings: Settings) -> str:
