@@ -1,7 +1,8 @@
 """Validation metrics for variants of a model's settings. The test rows are never scored.
 
     python benchmarks/variants.py readings lastfm book-crossing --seeds 0
-    python benchmarks/variants.py ablation lastfm book-crossing ml-1m [--seeds 1,2,3] [--jobs 2]
+    python benchmarks/variants.py ablation lastfm [--seeds 1,2,3] [--jobs 2]
+    python benchmarks/variants.py minor-channels book-crossing ml-1m
     python benchmarks/variants.py temperature lastfm --cl_weight=10 [--KEY=VALUE ...]
 
 A study's first line is its mean over the seeds. Each other line is the mean ± standard deviation
@@ -21,7 +22,11 @@ from recbole_rmcen.config.resolve import resolve
 from recbole_rmcen.nn.channels import Group
 from recbole_rmcen.pipeline.building import set_up
 
-GROUPS = get_args(Group)
+
+def without(*groups: str) -> list[Settings]:
+    return [{"channels": [kept for kept in get_args(Group) if kept != gone]} for gone in groups]
+
+
 STUDIES: dict[str, tuple[str, list[Settings]]] = {
     "readings": (
         "RMCEN",
@@ -40,11 +45,12 @@ STUDIES: dict[str, tuple[str, list[Settings]]] = {
         [
             {"latent_weight": 0},
             {"latent_weight": 1},
-            *({"channels": [kept for kept in GROUPS if kept != group]} for group in GROUPS),
+            *without(*get_args(Group)),
             {"use_attention": True},
             {"contrast": "both"},
         ],
     ),
+    "minor-channels": ("RMCENPlus", without("traits", "neighbours", "spectrum")),
     "temperature": (
         "RMCEN",
         [
