@@ -7,7 +7,8 @@ from recbole_rmcen import compat, registry
 from recbole_rmcen.errors import UserError
 
 if TYPE_CHECKING:
-    from recbole_rmcen.data.prepare import prepare_data
+    from recbole_rmcen.data.benchmarks.prepare import prepare_data
+    from recbole_rmcen.data.tables.importing import import_data
     from recbole_rmcen.experiments.comparison import compare
     from recbole_rmcen.experiments.tuning import tune
     from recbole_rmcen.models.cgkgr import CGKGR
@@ -18,11 +19,12 @@ if TYPE_CHECKING:
     from recbole_rmcen.models.per import PER
     from recbole_rmcen.models.rmcen import RMCEN
     from recbole_rmcen.models.rmcenplus import RMCENPlus
+    from recbole_rmcen.pipeline.checking import check_data
     from recbole_rmcen.pipeline.rebuilding import evaluate
     from recbole_rmcen.pipeline.run import train
     from recbole_rmcen.serving.saved_run import load, predict
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "CGKGR",
     "CKAN",
@@ -33,8 +35,10 @@ __all__ = [
     "RMCEN",
     "RMCENPlus",
     "UserError",
+    "check_data",
     "compare",
     "evaluate",
+    "import_data",
     "load",
     "predict",
     "prepare_data",
@@ -43,11 +47,13 @@ __all__ = [
 ]
 
 _HOMES = {name: f"models.{name.lower()}" for name in registry.MODELS} | {
+    "check_data": "pipeline.checking",
     "compare": "experiments.comparison",
     "evaluate": "pipeline.rebuilding",
+    "import_data": "data.tables.importing",
     "load": "serving.saved_run",
     "predict": "serving.saved_run",
-    "prepare_data": "data.prepare",
+    "prepare_data": "data.benchmarks.prepare",
     "train": "pipeline.run",
     "tune": "experiments.tuning",
 }

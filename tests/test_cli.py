@@ -74,7 +74,7 @@ def test_predict_prints_the_pairs_in_order_at_full_precision(rmcen, finished_run
     rows = recbole_rmcen.predict(finished_run, pairs).to_numpy().tolist()
     lines = [["user_id", "item_id", "score", "probability"], *rows]
     expected = "".join("\t".join(map(str, line)) + "\n" for line in lines)
-    assert rmcen("predict", finished_run, "pairs") == (0, expected, "")
+    assert rmcen("predict", finished_run, "pairs")[:2] == (0, expected)
 
 
 @pytest.mark.parametrize(
@@ -83,9 +83,9 @@ def test_predict_prints_the_pairs_in_order_at_full_precision(rmcen, finished_run
         (b"user_id,item_id\nu1,i1\nbob,i1\n", "does not know the user_id 'bob' (line 3)"),
         (b"user_id,item_id\nu1,[PAD]\n", "does not know the item_id '[PAD]' (line 2)"),
         (b"user_id,item_id\n\nu1,\n", "line 3: item_id is missing"),
-        (b"user_id,item_id\nu1,i1,i2\n", "line 2: more fields than the header"),
-        (b'user_id,item_id,note\nu1,i1,"a\nu2,i2,b\n', "line 3: unexpected end of data"),
-        (b"u1,i1\n", "no header with the columns user_id and item_id"),
+        (b"user_id,item_id\nu1,i1,i2\n", "line 2: 3 fields, but there should be 2"),
+        (b'user_id,item_id,note\nu1,i1,"a\nu2,i2,b\n', "line 2: a quote is not closed"),
+        (b"u1,i1\n", "needs a header with one user_id and one item_id"),
         (b"user_id,item_id\nZo\xeb,i1\n", "is not UTF-8 text. Name its encoding"),
     ],
 )

@@ -51,8 +51,8 @@ def test_movielens_keeps_its_first_line_and_draws_only_unrated_films(movielens):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("1,10,4,0", r"ratings\.dat, line 1: expected 4 fields"),
-        ("1::10::4::0\n1::20", r"ratings\.dat, line 2: rating is missing"),
+        ("1,10,4,0", r"ratings\.dat, line 1: 1 field, but there should be 4"),
+        ("1::10::4::0\n1::20::::0", r"ratings\.dat, line 2: rating is missing"),
         ("1::10::good::0", "line 1: rating 'good' is not a number"),
         ("1::10::3::0", "no rating of 4 or more"),
     ],
@@ -86,6 +86,14 @@ def test_the_benchmarks_have_their_published_counts(name, published):
     data = load_dataset(dataset=name, kg_reverse_r=False)
     sizes = [data.user_num - 1, data.item_num - 1, data.inter_num, data.entity_num - 1]
     assert [*sizes, data.relation_num - 2, len(data.kg_feat)] == published
+
+
+@needs_shared
+def test_lastfms_raw_files_give_the_published_counts():
+    counts = prepare_data("lastfm", SHARED / "data/lastfm/raw")
+    assert list(counts.values()) == [1872, 3846, 42346, 9366, 60, 15518]
+    assert len(lines("lastfm", "net")) == 1 + 25_064
+    assert lines("lastfm", "names")[1] == "item\t2\tDiary of Dreams"
 
 
 @needs_shared
@@ -124,6 +132,13 @@ def hetrec(final):
 def test_friends_get_the_numbers_of_the_labelled_rows(hetrec):
     prepare_data("lastfm", hetrec.parent)
     assert lines("lastfm", "net") == ["source_id:token\ttarget_id:token", "1\t0", "0\t1"]
+
+
+def test_raw_files_alone_keep_hetrecs_ids(hetrec):
+    (hetrec / "kg.txt").write_text("0\tborn\t2\n")
+    prepare_data("lastfm", hetrec)
+    assert lines("lastfm", "inter")[1:] == ["2\t70\t1", "2\t80\t0", "9\t70\t0", "9\t80\t1"]
+    assert lines("lastfm", "net")[1:] == ["2\t9", "9\t2"]
 
 
 def test_friends_that_cannot_be_matched_are_refused(hetrec):

@@ -2,51 +2,33 @@
 
 import logging
 import sys
-from collections.abc import Callable, Sequence
-from functools import wraps
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from recbole_rmcen import __version__
-from recbole_rmcen.cli.flags import parse_files, parse_seeds, parse_settings
+from recbole_rmcen.cli.data import data
+from recbole_rmcen.cli.flags import PATH, parse_seeds, with_settings
 from recbole_rmcen.cli.output import StderrHandler, print_metrics, print_tuning
 from recbole_rmcen.errors import UserError
 
-_PATH = click.Path(path_type=Path)
 _MODEL = click.option("--model", help="A model's name, or module:Class.  [default: RMCEN]")
 _OWN_CLASS = click.option("--model", help="For a run of your own class: its module:Class.")
 _JOBS = click.option("--jobs", default=1, show_default=True, help="Models to train at once.")
-_SPACE = click.option("--space", type=_PATH, help="A YAML search space, in place of the default.")
+_SPACE = click.option("--space", type=PATH, help="A YAML search space, in place of the default.")
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(commands=[data], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def commands() -> None:
     """Train, compare and use RMCEN and its baselines. With no command, `train` runs."""
 
 
-def _command_with_settings(function: Callable[..., None]) -> click.Command:
-    """A command that takes any setting as a flag. `function` gets what the user gave, alone."""
-
-    @commands.command(context_settings={"ignore_unknown_options": True})
-    @click.option("--dataset", help="The data set: a folder in --data_path.  [default: ml-100k]")
-    @click.option(
-        "--config_files", multiple=True, help="YAML files, separated by spaces. Later ones win."
-    )
-    @click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[--KEY=VALUE]...")
-    @wraps(function)
-    def command(config_files: Sequence[str], flags: Sequence[str], **options: Any) -> None:
-        given = {key: value for key, value in options.items() if value is not None}
-        function(**parse_settings(flags) | given, config_files=parse_files(config_files))
-
-    return command
-
-
-@_command_with_settings
+@with_settings(commands)
 @_MODEL
-@click.option("--out", type=_PATH, help="The run folder.  [default: a new one in ./runs]")
+@click.option("--out", type=PATH, help="The run folder.  [default: a new one in ./runs]")
 def train(**given: Any) -> None:
     """Train and evaluate a model, and write its run folder.
 
@@ -57,7 +39,7 @@ def train(**given: Any) -> None:
     print_metrics(run.train(**given))
 
 
-@_command_with_settings
+@with_settings(commands)
 @click.option("--models", help="Names, separated by commas.  [default: ours and seven baselines]")
 @click.option(
     "--seeds", type=parse_seeds, metavar="N", help="Seeds 1 to N, or a list: 4,7.  [default: 3]"
@@ -65,7 +47,7 @@ def train(**given: Any) -> None:
 @click.option("--tune", type=int, help="First give each model this many tuning trials.")
 @_SPACE
 @_JOBS
-@click.option("--out", type=_PATH, help="The folder.  [default: runs/compare-DATASET]")
+@click.option("--out", type=PATH, help="The folder.  [default: runs/compare-DATASET]")
 def compare(**given: Any) -> None:
     """Train several models on the same rows, and report on them.
 
@@ -77,7 +59,7 @@ def compare(**given: Any) -> None:
     click.echo(reports.as_text(comparison.compare(**given)), nl=False)
 
 
-@_command_with_settings
+@with_settings(commands)
 @_MODEL
 @click.option("--models", help="Several models, separated by commas.")
 @click.option(
@@ -85,7 +67,7 @@ def compare(**given: Any) -> None:
 )
 @_SPACE
 @_JOBS
-@click.option("--out", type=_PATH, help="The folder.  [default: runs/tune-MODEL-DATASET]")
+@click.option("--out", type=PATH, help="The folder.  [default: runs/tune-MODEL-DATASET]")
 def tune(**given: Any) -> None:
     """Search a model's settings on validation data, and write the best as a config file.
 
@@ -97,7 +79,7 @@ def tune(**given: Any) -> None:
 
 
 @commands.command()
-@click.argument("folder", type=_PATH, metavar="RUN")
+@click.argument("folder", type=PATH, metavar="RUN")
 @_OWN_CLASS
 def evaluate(folder: Path, model: str | None) -> None:
     """Score a saved run again."""
@@ -107,37 +89,16 @@ def evaluate(folder: Path, model: str | None) -> None:
 
 
 @commands.command()
-@click.argument("run", type=_PATH)
-@click.argument("pairs", type=_PATH)
+@click.argument("run", type=PATH)
+@click.argument("pairs", type=PATH)
 @click.option("--encoding", default="utf-8", show_default=True, help="The encoding of PAIRS.")
 @_OWN_CLASS
 def predict(run: Path, pairs: Path, encoding: str, model: str | None) -> None:
-    """Score the user_id and item_id pairs of a CSV or TSV file."""
+    """Score the user_id and item_id pairs of a table."""
     from recbole_rmcen.serving import saved_run
 
     scored = saved_run.predict(run, pairs, encoding, model)
     scored.to_csv(sys.stdout.buffer, sep="\t", index=False, lineterminator="\n", encoding="utf-8")
-
-
-@commands.group()
-def data() -> None:
-    """Make data sets."""
-
-
-@data.command()
-@click.argument("name")
-@click.option("--source", type=_PATH, required=True, help="The folder of published files.")
-@click.option("--data_path", type=_PATH, default="dataset", show_default=True)
-def prepare(name: str, source: Path, data_path: Path) -> None:
-    """Convert a benchmark to atomic files in DATA_PATH/NAME.
-
-    NAME is lastfm, book-crossing, ml-1m or amazon-book; or kgat, for any data set in KGAT's
-    format, which takes the name of its folder.
-    """
-    from recbole_rmcen.data.prepare import prepare_data
-
-    for what, count in prepare_data(name, source, data_path).items():
-        click.echo(f"{what:<10}{count:>9,}")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,9 +1,35 @@
 """Settings given as flags."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
+from typing import Any
+
+import click
 
 from recbole_rmcen.errors import UserError
+
+PATH = click.Path(path_type=Path)
+
+
+def with_settings(group: click.Group) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes a command that takes any setting as a flag. It gets what the user gave, alone."""
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        @group.command(context_settings={"ignore_unknown_options": True})
+        @click.option("--dataset", help="A folder in --data_path.  [default: ml-100k]")
+        @click.option(
+            "--config_files", multiple=True, help="YAML files, separated by spaces. Later ones win."
+        )
+        @click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[--KEY=VALUE]...")
+        @wraps(function)
+        def command(config_files: Sequence[str], flags: Sequence[str], **options: Any) -> None:
+            given = {key: value for key, value in options.items() if value is not None}
+            function(**parse_settings(flags) | given, config_files=parse_files(config_files))
+
+        return command
+
+    return decorate
 
 
 def parse_settings(flags: Sequence[str]) -> dict[str, str]:

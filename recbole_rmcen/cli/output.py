@@ -30,3 +30,26 @@ def print_tuning(tuning: Any) -> None:
         for key in tuning.searched[model]:
             print(f"  {key}: {best[key]}")
     print(f"Use them with --config_files {tuning.config_file}")
+
+
+def print_counts(counts: Mapping[str, int]) -> None:
+    for what, count in counts.items():
+        print(f"{what:<22}{count:>12,}")
+
+
+def print_report(report: Any) -> None:
+    print_counts(report.sizes)
+    print(f"{'sparsity':<22}{report.sparsity:>12.4%}")
+    print(f"{'share with knowledge':<22}{report.knowledge_share:>12.1%}")
+    print("\nWhat each hop from the items reaches")
+    for direction, hop, entities, share in report.hops.itertuples(index=False):
+        print(
+            f"  hop {hop}, {direction + ':':<15}{entities:>10,} entities, from {share:.1%} of items"
+        )
+    if report.splits:
+        print("\nSplits:", ", ".join(f"{size:,} {name}" for name, size in report.splits.items()))
+    for files, size in report.overlap.items():
+        print(f"Overlap of {files}: {size:,} pairs")
+    print(f"\nProblems: {len(report.problems) or 'none'}")
+    for problem in report.problems:
+        print(f"  {problem}")

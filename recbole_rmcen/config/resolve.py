@@ -162,6 +162,6 @@ def _absolute_data_path(settings: Settings) -> str | None:
     folders = [*parent.glob("*/"), *([] if given else recbole_folder("dataset_example").glob("*/"))]
     raise UserError(
         f"Data set {name!r} not found: there is no folder {parent / name}. Set data_path to the "
-        "folder that holds it, or run `rmcen data prepare`."
+        "folder that holds it, or run `rmcen data import` or `rmcen data prepare`."
         + did_you_mean(name, (folder.name for folder in folders))
     )

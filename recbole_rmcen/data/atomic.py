@@ -1,107 +1,145 @@
 """RecBole's atomic files: a `name:type` header, one separator, no quoting. Ids stay text."""
 
-import csv
-import io
-import re
-from collections.abc import Callable
+import filecmp
+import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from recbole_rmcen.data.cells import column_text
+from recbole_rmcen.data.fields import Dialect, first_lines, take_columns
+from recbole_rmcen.data.problems import Origin
 from recbole_rmcen.data.text import NAME_THE_ENCODING, read_text
+from recbole_rmcen.data.values import require_ids, to_numbers
 from recbole_rmcen.errors import UserError
 
+PAIRS = ["user_id", "item_id"]
+TRIPLES = ["head_id", "relation_id", "tail_id"]
+LINKS = ["item_id", "entity_id"]
+FRIENDS = ["source_id", "target_id"]
+
+Tables = dict[str, pd.DataFrame]
+"""By the end of their file's name: `kg`, `link`, `net`, `names`, and `inter` or `train.inter`."""
+
 _TYPES = ("token", "float", "token_seq", "float_seq")
+_FLOATS = ("label", "rating", "timestamp")
+_ROWS_AT_ONCE = 1 << 20
 
 
 def read_atomic(
-    path: Path, wanted: Callable[[str], bool], separator: str = "\t", encoding: str = "utf-8"
+    origin: Origin,
+    ids: Sequence[str],
+    separator: str = "\t",
+    encoding: str = "utf-8",
+    wanted: Callable[[str], bool] = lambda name: False,
+    required: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """The wanted token and float columns, indexed by line number. An empty field is NaN."""
-    text = read_text(path, encoding, NAME_THE_ENCODING)
-    lines = split_fields(path, text, separator)
-    columns = {}
-    for position, title in lines.iloc[0].items():
-        name, _, kind = (part.strip() for part in title.partition(":"))
+    """The columns `ids`, and the token and float columns that are `wanted`.
+
+    Those in `required` may have no gaps, if the file has them.
+    """
+    text, dialect = read_text(Path(origin.name), encoding, NAME_THE_ENCODING), Dialect(separator)
+    first = [(line, dialect.fields(content)) for line, content in first_lines(text, 10)]
+    header = next((row for row in first if row[1]), None)
+    if header is None:
+        raise UserError(f"{origin} is empty.")
+    kinds = _kinds(origin, *header, separator)
+    for name in ids:
+        if name not in kinds:
+            raise UserError(f"{origin} has no column {name}, only {', '.join(kinds)}.")
+        if kinds[name] != "token":
+            raise UserError(f"{origin}: {name} holds ids, so its type must be token.")
+    places = {
+        name: place
+        for place, (name, kind) in enumerate(kinds.items())
+        if name in ids or (wanted(name) and not kind.endswith("_seq"))
+    }
+    # In a row of features, an editor that trims lines leaves the last ones out.
+    table = take_columns(origin, dialect.blocks(origin, text), header, places, len(ids) < 2)
+    require_ids(origin, table, ids)
+    for name in places:
+        if kinds[name] == "float" or name in required:
+            table[name] = to_numbers(origin, table[name], name in required)
+    origin.require_rows(table)
+    return table
+
+
+def _kinds(origin: Origin, line: int, headings: list[str], separator: str) -> dict[str, str]:
+    kinds = {}
+    for heading in headings:
+        name, _, kind = (part.strip() for part in heading.partition(":"))
         if kind not in _TYPES:
             raise UserError(
-                f"{path}, line {lines.index[0]}: the heading {title!r} is not of the form "
-                f"name:token or name:float. Fields are separated by {separator!r} "
-                "(the setting field_separator)."
+                f"{origin.at(line)}: the heading {heading[:100]!r} is not of the form name:token "
+                f"or name:float. Fields are separated by {separator!r} (the setting "
+                "field_separator). `rmcen data import` converts ordinary tables."
             )
-        if name in columns:
-            raise UserError(f"{path} has two columns named {name}.")
-        if wanted(name) and not kind.endswith("_seq"):
-            column = lines[position].iloc[1:].rename(name)
-            column = column.mask(column.isin(["", "nan", "NaN"] if kind == "float" else [""]))
-            columns[name] = to_numbers(path, column) if kind == "float" else column
-    if len(lines) == 1:
-        raise UserError(f"{path} has no rows.")
-    return pd.DataFrame(columns)
+        if name in kinds:
+            raise UserError(f"{origin} has two columns named {name}.")
+        kinds[name] = kind
+    return kinds
 
 
-def split_fields(path: Path, text: str, separator: str) -> pd.DataFrame:
-    """The non-blank lines as trimmed fields, indexed by line number. The first sets the width."""
-    if len(separator) > 1:  # pandas's fast parser takes one character.
-        text, separator = text.replace(separator, "\x1f"), "\x1f"
-    text = re.sub(f"[ {re.escape(separator)}]+$", "", text, flags=re.MULTILINE)
-    body = text.lstrip("\n")
-    if not body:
-        raise UserError(f"{path} is empty.")
-    first_line = len(text) - len(body) + 1
-    try:
-        table = pd.read_csv(
-            io.StringIO(body),
-            sep=separator,
-            header=None,
-            names=range(body.partition("\n")[0].count(separator) + 1),
-            dtype=object,
-            quoting=csv.QUOTE_NONE,
-            na_filter=False,
-            skip_blank_lines=False,
-        )
-    except pd.errors.ParserError as error:
-        counts = [line.count(separator) + 1 for line in body.split("\n")]
-        row = int(np.argmax(np.greater(counts, counts[0])))
-        raise UserError(
-            f"{path}, line {first_line + row}: {counts[row]} fields, "
-            f"but line {first_line} has {counts[0]}."
-        ) from error
-    table.index += first_line
-    table = table.apply(_trimmed)
-    return table[(table != "").any(axis=1)]
+def dataset_folder(data_path: str | Path, name: str) -> Path:
+    if name in ("", ".", "..") or Path(name).name != name:
+        raise UserError(f"{name!r} is no name for a data set. Its folder goes in data_path.")
+    folder = Path(data_path, name).expanduser()
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file, not a folder. Change dataset or data_path.")
+    return folder
 
 
-def require_filled(path: Path, table: pd.DataFrame, names: list[str]) -> None:
-    for name in names:
-        if name not in table:
-            raise UserError(f"{path} has no column {name}.")
-        if (empty := table[name].isna()).any():
-            raise UserError(f"{path}, line {empty.idxmax()}: {name} is missing.")
+def write_dataset(tables: Tables, folder: Path) -> None:
+    """All of the files or none. Nothing is overwritten; the same files again are no error."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(
+        prefix=".unfinished-", dir=folder if folder.exists() else folder.parent
+    ) as scratch:
+        (staged := Path(scratch, folder.name)).mkdir()
+        for suffix, table in tables.items():
+            written = staged / f"{folder.name}.{suffix}"
+            _write_atomic(written, table)
+            target = folder / written.name
+            if target.exists() and not filecmp.cmp(target, written, shallow=False):
+                raise UserError(
+                    f"{target} exists and differs. Remove it, or change dataset or data_path."
+                )
+        if not folder.exists():
+            staged.rename(folder)
+            return
+        for written in list(staged.iterdir()):
+            if not (folder / written.name).exists():
+                written.rename(folder / written.name)
 
 
-def require_tokens(path: Path, table: pd.DataFrame, names: list[str]) -> None:
-    if numeric := [name for name in names if table[name].dtype == float]:
-        raise UserError(f"{path}: {numeric[0]} holds ids, so its type must be token.")
+def _write_atomic(path: Path, table: pd.DataFrame) -> None:
+    headings = (f"{name}:{'float' if name in _FLOATS else 'token'}" for name in table)
+    tab = pa.scalar("\t", pa.large_string())
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.write("\t".join(headings) + "\n")
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            rows = table.iloc[start : start + _ROWS_AT_ONCE]
+            columns = (pa.array(column_text(rows[name])) for name in rows)
+            lines = pc.binary_join_element_wise(*columns, tab, null_handling="replace")
+            file.write("\n".join(lines.to_numpy(zero_copy_only=False)) + "\n")
 
 
-def to_numbers(path: Path, column: pd.Series) -> pd.Series:
-    codes, texts = pd.factorize(column, use_na_sentinel=False)
-    values = pd.to_numeric(texts, errors="coerce").to_numpy(dtype=float)[codes]
-    numbers = pd.Series(values, column.index, name=column.name)
-    if (bad := ~np.isfinite(numbers) & column.notna()).any():
-        line, text = next(column[bad].items())
-        raise UserError(f"{path}, line {line}: {column.name} {text!r} is not a number.")
-    return numbers
+def sizes(tables: Tables) -> dict[str, int]:
+    """`items` counts those that have a row or a link."""
+    parts = [table for suffix, table in tables.items() if suffix.endswith("inter")]
+    kg, link = tables["kg"], tables["link"]
 
+    def n_distinct(*columns: pd.Series) -> int:
+        return pd.concat(column_text(column.drop_duplicates()) for column in columns).nunique()
 
-def write_atomic(path: Path, table: pd.DataFrame) -> None:
-    """The table's columns are named as in the header, `name:type`."""
-    table.to_csv(path, sep="\t", index=False, quoting=csv.QUOTE_NONE, lineterminator="\n")
-
-
-def _trimmed(column: pd.Series) -> pd.Series:
-    codes, texts = pd.factorize(column.to_numpy())
-    trimmed = np.array([text.strip() for text in texts], dtype=object)
-    return pd.Series(trimmed[codes], column.index, dtype=object)
+    return {
+        "users": n_distinct(*(part["user_id"] for part in parts)),
+        "items": n_distinct(*(table["item_id"] for table in [*parts, link])),
+        "rows": sum(map(len, parts)),
+        "entities": n_distinct(kg["head_id"], kg["tail_id"], link["entity_id"]),
+        "relations": n_distinct(kg["relation_id"]),
+        "triples": len(kg),
+    }

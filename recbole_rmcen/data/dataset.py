@@ -3,32 +3,27 @@
 import logging
 import os
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from recbole.data.dataset import KnowledgeBasedDataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
-from recbole_rmcen.data.atomic import read_atomic, require_filled, require_tokens, to_numbers
 from recbole_rmcen.data.friends import read_friendships
-from recbole_rmcen.data.linking import place_entities, read_links, share_triples
+from recbole_rmcen.data.linking import place_entities, share_triples, unlinked_error
+from recbole_rmcen.data.loading import CarefulLoading
+from recbole_rmcen.data.problems import Origin, counted, note
 from recbole_rmcen.errors import UserError
 
 log = logging.getLogger(__name__)
 
 
-class KnowledgeDataset(KnowledgeBasedDataset):
+class KnowledgeDataset(CarefulLoading):
     """The catalogue is every item that has a row or a link. Item i is entity i, as in RecBole."""
 
-    inter_feat: Any
-    kg_feat: Any
     item2entity: dict[str, str]
-    has_label_column = False
-    """Whether the files gave the labels, rather than `threshold` or nothing."""
 
     @classmethod
     def restore(cls, config: Any, ids: dict[str, list[str]], triples: np.ndarray) -> Self:
@@ -54,13 +49,13 @@ class KnowledgeDataset(KnowledgeBasedDataset):
         }
 
     def triples(self) -> np.ndarray:
-        return np.c_[self.head_entities, self.relations, self.tail_entities]
+        return np.column_stack([self.kg_feat[field] for field in self._kg_fields()])
 
     @cached_property
     def friendships(self) -> np.ndarray:
         """Pairs of users, in both directions. NAME.net is read only if a model asks for them."""
-        path = Path(self.dataset_path, f"{self.dataset_name}.net")
-        return read_friendships(path, self.field2id_token[self.uid_field], *self._file_format())
+        users = self.field2id_token[self.uid_field]
+        return read_friendships(self.file("net"), users, *self._file_format())
 
     def with_pairs(self, users: np.ndarray, items: np.ndarray) -> Self:
         pairs = {self.uid_field: torch.tensor(users), self.iid_field: torch.tensor(items)}
@@ -75,6 +70,13 @@ class KnowledgeDataset(KnowledgeBasedDataset):
 
     def split_all_rows(self) -> list[Self]:
         """RecBole's split by `eval_args` or `benchmark_filename`, label-0 rows included."""
+        if "TS" in self.config["eval_args"]["split"] and not hasattr(self, "time_based_split"):
+            raise UserError("The split TS needs RecBole 1.2.1. Use RS with `order: TO` instead.")
+        if self._splits_by_time():
+            if self.time_field not in self.inter_feat:
+                raise UserError(f"A split by time needs the column {self.time_field}:float.")
+            # RecBole sorts in float32, which cannot tell Unix times a minute apart.
+            self.inter_feat[self.time_field] = self.inter_feat[self.time_field].rank(method="dense")
         return super().build()
 
     def build(self) -> list[Self]:
@@ -85,6 +87,8 @@ class KnowledgeDataset(KnowledgeBasedDataset):
             if any(labelled):
                 raise UserError("The mode 'labeled' needs a label column or a threshold.")
             return self.split_all_rows()
+        n_positives = (self.inter_feat[self.label_field] == 1).sum()
+        log.info(f"Of {len(self.inter_feat):,} rows, {n_positives:,} are positives.")
         if not any(labelled) and self.benchmark_filename_list is None:
             self.inter_feat = self.inter_feat[self.inter_feat[self.label_field] == 1].copy()
         return [
@@ -100,90 +104,21 @@ class KnowledgeDataset(KnowledgeBasedDataset):
             "relations": self.relation_field,
         }
 
-    def _kg_fields(self) -> list[str]:
-        return [self.head_entity_field, self.relation_field, self.tail_entity_field]
-
-    def _file_format(self) -> tuple[str, str]:
-        return self.config["field_separator"], self.config["encoding"] or "utf-8"
-
-    def _download(self) -> None:
-        raise UserError(f"There is no folder {self.dataset_path}. Check dataset and data_path.")
-
-    def _load_feat(self, filepath: str, source: Any) -> pd.DataFrame | None:
-        required = {
-            FeatureSource.INTERACTION: [self.uid_field, self.iid_field],
-            FeatureSource.KG: self._kg_fields(),
-            "link": [self.iid_field, self.entity_field],
-        }.get(source, [])
-        labelling = [self.label_field, *(self.config["threshold"] or ())]
-        always = required + labelling if source == FeatureSource.INTERACTION else required
-        loaded, unloaded = self._get_load_and_unload_col(source)
-        if loaded == set() and not always:
-            return None
-
-        def wanted(name: str) -> bool:
-            chosen = (loaded is None or name in loaded) and name not in (unloaded or ())
-            return chosen or name in always
-
-        path = Path(filepath)
-        table = read_atomic(path, wanted, *self._file_format())
-        require_filled(path, table, required)
-        require_tokens(path, table, required)
-        if source == FeatureSource.INTERACTION:
-            self._check_labelling(path, table, labelling)
-        if source != "link":
-            for name in table:
-                is_float = table[name].dtype == float
-                kind = FeatureType.FLOAT if is_float else FeatureType.TOKEN
-                self.set_field_property(name, kind, source, 1)
-                if is_float:
-                    self.field2bucketnum[name] = 2
-        return table.reset_index(drop=True)
-
-    def _check_labelling(self, path: Path, table: pd.DataFrame, fields: list[str]) -> None:
-        label, *thresholded = fields
-        used = [label] if label in table else thresholded
-        require_filled(path, table, used)
-        for name in used:
-            table[name] = to_numbers(path, table[name])
-        if label in table:
-            self.has_label_column = True
-            if label not in thresholded and (odd := ~table[label].isin([0, 1])).any():
-                line = odd.idxmax()
-                raise UserError(
-                    f"{path}, line {line}: {label} is {table[label][line]:g}, not 0 or 1. "
-                    f"To cut it at a value, set threshold, as in {{{label}: 1}}."
-                )
-
-    def _load_link(self, token: str, dataset_path: str) -> tuple[dict[str, str], dict[str, str]]:
-        path = Path(dataset_path, f"{token}.link")
-        table = self._load_feat(str(path), "link")
-        assert table is not None
-        links = read_links(path, table[self.iid_field], table[self.entity_field])
-        return links, {entity: item for item, entity in reversed(links.items())}
-
-    def _filter_link(self) -> None:
-        """RecBole drops the rows of items that have no link. They stay."""
-
-    def _fill_nan(self) -> None:
-        if self.has_label_column:  # Of files that come split, one with no labels lists positives.
-            self.inter_feat[self.label_field] = self.inter_feat[self.label_field].fillna(1)
-        super()._fill_nan()
-
-    def _set_label_by_threshold(self) -> None:
-        threshold = self.config["threshold"]
-        if threshold and self.has_label_column and self.label_field not in threshold:
-            log.warning("The data has a label column, so threshold=%s is not used.", threshold)
-        else:
-            super()._set_label_by_threshold()
+    def _remap_ID_all(self) -> None:
+        self._reset_index()
+        super()._remap_ID_all()
 
     def _merge_item_and_entity(self) -> None:
         items = self._catalogue()
         old_items = self.field2id_token[self.iid_field]
         self._renumber(self.alias["item_id"], items.get_indexer(old_items), items)
+        unused = self.item2entity.keys() - set(old_items)
+        outside = unused - set(items)
+        self._note_links(outside, "left out {} to items that the settings exclude.")
+        self._note_links(unused - outside, "{} to items with no rows, which join the catalogue.")
 
         self.item2entity = {
-            item: entity for item, entity in self.item2entity.items() if item in items
+            item: entity for item, entity in self.item2entity.items() if item not in outside
         }
         self.entity2item = {entity: item for item, entity in reversed(self.item2entity.items())}
         old_entities = self.field2id_token[self.head_entity_field]
@@ -194,14 +129,22 @@ class KnowledgeDataset(KnowledgeBasedDataset):
         ends = [self.head_entity_field, self.tail_entity_field]
         self.kg_feat = share_triples(self.kg_feat, ends, placing.sharers)
 
-        n_items = len(items) - 1
-        if placing.n_informed == 0:
-            raise UserError(
-                f"No item is linked to an entity of the KG: the ids in {self.dataset_name}.link "
-                f"match none in {self.dataset_name}.kg, or no triple passed the filters."
+        if len(placing.uninformed) == len(items) - 1:
+            remedy = f"Check the ids in {self.file('link')}."
+            raise unlinked_error(items[1:], old_entities[1:], remedy)
+        self._note_links(set(placing.uninformed), "{} to entities that are in no triple.")
+        if len(lacking := placing.uninformed):
+            have, examples = "has" if len(lacking) == 1 else "have", list(lacking[:3])
+            note(
+                f"{self.file('link')}: {counted(len(lacking), 'item')} {have} no knowledge, of "
+                f"{len(items) - 1:,}, such as {', '.join(map(repr, examples))}.",
+                loss=False,
             )
-        if placing.n_informed < n_items:
-            log.info("Items with no knowledge: %d of %d.", n_items - placing.n_informed, n_items)
+        del self._link_lines
+
+    def _note_links(self, items: set[str], text: str) -> None:
+        lines = sorted(self._link_lines[item] for item in items if item in self._link_lines)
+        Origin(self.file("link")).note(pd.Index(lines), text, noun="link", loss=False)
 
     def _catalogue(self) -> pd.Index:
         seen = list(self.field2id_token[self.iid_field])
@@ -215,7 +158,7 @@ class KnowledgeDataset(KnowledgeBasedDataset):
         counts = self._parse_intervals_str(self.config["item_inter_num_interval"])
         if self.item_feat is None and (counts is None or self._within_intervals(0, counts)):
             others |= self.item2entity.keys() - set(seen)
-        return pd.Index([*map(str, seen), *sorted(map(str, others))], dtype=object)
+        return pd.Index([*seen, *sorted(others)], dtype=object)
 
     def _renumber(self, fields: list[str], new_ids: np.ndarray, tokens: pd.Index) -> None:
         by_token = {token: number for number, token in enumerate(tokens)}

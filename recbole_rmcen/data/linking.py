@@ -1,11 +1,14 @@
 """Giving each item the place of the entity that it is linked to."""
 
-from pathlib import Path
+from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from recbole_rmcen.data.problems import Origin
+from recbole_rmcen.data.repeats import merge_repeats
 from recbole_rmcen.errors import UserError
 
 
@@ -16,18 +19,31 @@ class Placing(NamedTuple):
     """The place in `tokens` of each entity of the KG."""
     sharers: pd.Series
     """Items whose entity an earlier item already has, indexed by that earlier item."""
-    n_informed: int
-    """The number of items whose entity is in the KG."""
+    uninformed: pd.Index
+    """The items whose entity is not in the KG, or that have none."""
 
 
-def read_links(path: Path, items: pd.Series, entities: pd.Series) -> dict[str, str]:
-    links: dict[str, str] = {}
-    for item, entity in zip(items.tolist(), entities.tolist(), strict=True):
-        if links.setdefault(item, entity) != entity:
-            raise UserError(
-                f"{path}: item {item!r} is linked to both {links[item]!r} and {entity!r}."
-            )
+def one_entity_each(origin: Origin, links: pd.DataFrame, item: str, entity: str) -> pd.DataFrame:
+    links = merge_repeats(origin, links.dropna(subset=[item, entity]), [item, entity], "a link")
+    if (again := links.duplicated(item)).any():
+        firsts = links[~again].set_index(item)[entity]
+        later = links[again]
+        clashes = zip(later[item], later[item].map(firsts), later[entity], strict=True)
+        origin.fault(
+            pd.Series(list(clashes), later.index),
+            lambda ids: "item {!r} is linked to both {!r} and {!r}.".format(*ids),
+        )
     return links
+
+
+def unlinked_error(items: Iterable[str], entities: Iterable[str], remedy: str) -> UserError:
+    """Some ids from each side usually show why they do not match."""
+    shown = (", ".join(map(repr, islice(ids, 3))) for ids in (items, entities))
+    return UserError(
+        "No item is linked to an entity of the KG. The items are such as {}, and the entities "
+        "such as {}. ".format(*shown)
+        + remedy
+    )
 
 
 def place_entities(items: pd.Index, links: dict[str, str], entities: np.ndarray) -> Placing:
@@ -46,13 +62,13 @@ def place_entities(items: pd.Index, links: dict[str, str], entities: np.ndarray)
         tokens=pd.Index([*(links.get(item, item) for item in items), *names[rest]], dtype=object),
         new_ids=new_ids,
         sharers=pd.Series(sharers, index=new_ids[entity_of_item[sharers]]),
-        n_informed=len(informed) - 1,
+        uninformed=items[entity_of_item < 0],
     )
 
 
 def share_triples(triples: pd.DataFrame, ends: list[str], sharers: pd.Series) -> pd.DataFrame:
     """Add, for each item that shares an entity, a copy of the triples of the item that holds it."""
-    for end in ends:
+    for end in ends if len(sharers) else ():
         copies = triples.merge(sharers.rename("[sharer]"), left_on=end, right_index=True)
         copies[end] = copies.pop("[sharer]")
         triples = pd.concat([triples, copies], ignore_index=True)

@@ -1,19 +1,55 @@
-"""A user's file as text."""
+"""A user's file as bytes or as text."""
 
 from pathlib import Path
 
 from recbole_rmcen.errors import UserError
 
-NAME_THE_ENCODING = "Name its encoding, as in --encoding=cp1252."
+MAX_BYTES = 4 << 30
+NAME_THE_ENCODING = "Name its encoding, as in --encoding=cp1252 or --encoding=utf-16."
+
+_BLOCK = 1 << 24
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content, unpacked if the name ends as a compressed file's does."""
+    from pandas.io.common import get_handle
+
+    blocks: list[bytes] = []
+    try:
+        size = path.stat().st_size
+        with get_handle(path.absolute(), "rb", compression="infer", is_text=False) as opened:
+            unpacked = 0
+            while size <= MAX_BYTES and (block := opened.handle.read(_BLOCK)):
+                blocks.append(block)
+                unpacked += len(block)
+                size = max(size, unpacked)
+    except Exception as error:  # Each kind of archive has errors of its own.
+        cause = getattr(error, "strerror", None) or error
+        raise UserError(f"Cannot read {path}: {cause}.") from error
+    if size > MAX_BYTES:
+        raise UserError(f"{path} holds more than {MAX_BYTES >> 30} GiB, which is the limit.")
+    return b"".join(blocks)
+
+
+def decode(path: Path, content: bytes, encoding: str, remedy: str) -> str:
+    """Text with Unix line ends and no byte order marks.
+
+    A data set's files often come from several sources, and a UTF-8 one read in another's encoding
+    would get other ids without an error. So `encoding` is for the files that are not UTF-8.
+    """
+    for name in dict.fromkeys(["utf-8", encoding]):
+        try:
+            text = content.decode(name)
+        except UnicodeError:
+            continue
+        except LookupError as error:
+            raise UserError(f"Unknown encoding {encoding!r}.") from error
+        if "\0" not in text:
+            if "\r" in text:
+                text = text.replace("\r\n", "\n").replace("\r", "\n")
+            return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+    raise UserError(f"{path} is not {encoding.upper()} text. {remedy}")
 
 
 def read_text(path: Path, encoding: str = "utf-8", remedy: str = "Save it as UTF-8.") -> str:
-    """The file with Unix line ends and no byte order mark."""
-    try:
-        return path.read_text(encoding).removeprefix("\ufeff")
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise UserError(f"{path} is not {encoding.upper()} text. {remedy}") from error
-    except LookupError as error:
-        raise UserError(f"Unknown encoding {encoding!r}.") from error
+    return decode(path, read_bytes(path), encoding, remedy)

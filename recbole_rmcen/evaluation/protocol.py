@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_rmcen.data.dataset import KnowledgeDataset
+from recbole_rmcen.data.problems import note
 from recbole_rmcen.data.rows import Rows, draw_negatives
 from recbole_rmcen.data.seeding import seeded
 from recbole_rmcen.errors import UserError
@@ -34,12 +35,11 @@ def split(dataset: KnowledgeDataset) -> Splits:
         touched = [parts[0] + parts[1], parts[0] + parts[1] + parts[2]]
         if not dataset.has_label_column:
             parts = [part.positives() for part in parts]
-        _warn_of_overlap(dataset, parts)
     else:
-        _merge_repeats(dataset)
         touched = [_rows(dataset, dataset.inter_feat)] * 2
         parts = _split_one_file(dataset, touched[0], before_split)
 
+    _note_users_with_every_item(dataset, touched[1])
     train = parts[0].positives()
     held_out = []
     for name, part, known, generator in zip(
@@ -65,7 +65,6 @@ def _split_one_file(
     dataset: KnowledgeDataset, touched: Rows, generator: np.random.Generator
 ) -> list[Rows]:
     how = dataset.config["eval_args"]
-    _check_split_is_possible(dataset, how)
     table = dataset.inter_feat
     has_negatives = dataset.has_label_column and not touched.labels.all()
     # Leave-one-out holds out a positive, so it cannot take label-0 rows as they come.
@@ -87,32 +86,12 @@ def _split_one_file(
         return [_rows(dataset, part.inter_feat) for part in dataset.split_all_rows()]
 
 
-def _check_split_is_possible(dataset: KnowledgeDataset, how: dict[str, Any]) -> None:
-    if "TS" in how["split"] and not hasattr(dataset, "time_based_split"):
-        raise UserError("The split TS needs RecBole 1.2.1. Use RS with `order: TO` instead.")
-    if how["order"] == "TO" or "TS" in how["split"]:
-        times = dataset.inter_feat.get(dataset.time_field)
-        if times is None or times.dtype != float:
-            raise UserError(f"A split by time needs the column {dataset.time_field}:float.")
-        # RecBole sorts in float32, which cannot tell Unix times a minute apart.
-        dataset.inter_feat[dataset.time_field] = times.rank(method="dense")
-
-
-def _merge_repeats(dataset: KnowledgeDataset) -> None:
-    """Keep one row per pair, a positive and then the earliest, so that no pair is in two splits."""
-    table, pair = dataset.inter_feat, _fields(dataset)[:2]
-    if repeats := int(table.duplicated(pair).sum()):
-        by = [field for field in (dataset.label_field, dataset.time_field) if field in table]
-        ordered = table.sort_values(by, ascending=[False, True][: len(by)], kind="stable")
-        dataset.inter_feat = ordered.drop_duplicates(pair).sort_index()
-        log.info(f"Merged {repeats:,} rows that repeat a user and an item.")
-
-
-def _warn_of_overlap(dataset: KnowledgeDataset, parts: list[Rows]) -> None:
-    train, *held_out = (part.users * dataset.item_num + part.items for part in parts)
-    for name, pairs in zip(("validation", "test"), held_out, strict=True):
-        if shared := np.isin(pairs, train).sum():
-            log.warning(f"{shared:,} {name} rows are in the training file too; they stay.")
+def _note_users_with_every_item(dataset: KnowledgeDataset, touched: Rows) -> None:
+    full = np.flatnonzero(np.bincount(touched.positives().users) == dataset.item_num - 1)
+    if len(full):
+        first = dataset.field2id_token[dataset.uid_field][full[0]]
+        others = f" and {len(full) - 1:,} more have" if len(full) > 1 else " has"
+        note(f"User {first!r}{others} every item, so there are no negatives to test them on.")
 
 
 def _fields(dataset: KnowledgeDataset) -> list[str]:

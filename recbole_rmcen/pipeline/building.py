@@ -31,14 +31,18 @@ def set_up(settings: Settings) -> ProtocolTrainer:
         return protocol_trainer(Scorer(build_model(dataset, splits), dataset, splits), started)
 
 
-def load_data(config: RunConfig) -> tuple[KnowledgeDataset, Splits]:
+def load_dataset(config: RunConfig) -> KnowledgeDataset:
     try:
-        dataset = KnowledgeDataset(config)
+        return KnowledgeDataset(config)
     except UserError:
         raise
     except ValueError as error:
-        # RecBole's word for a missing file, or for a filter that leaves nothing.
+        # RecBole's word for a setting that does not fit the data.
         raise UserError(f"Cannot load {config['data_path']}: {error}") from error
+
+
+def load_data(config: RunConfig) -> tuple[KnowledgeDataset, Splits]:
+    dataset = load_dataset(config)
     if config["use_social"]:
         friendships = dataset.friendships
         log.info(

@@ -10,7 +10,8 @@ import pandas as pd
 from scipy.special import expit
 
 from recbole_rmcen import artifacts
-from recbole_rmcen.data.pairs import COLUMNS, read_pairs
+from recbole_rmcen.data.atomic import PAIRS
+from recbole_rmcen.data.tables.pairs import read_pairs
 from recbole_rmcen.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -38,13 +39,13 @@ class SavedRun:
 
     def predict(self, pairs: pd.DataFrame) -> pd.DataFrame:
         """`user_id`, `item_id`, `score` and `probability` for each row of `pairs`, in its order."""
-        if missing := [name for name in COLUMNS if name not in pairs]:
+        if missing := [name for name in PAIRS if name not in pairs]:
             raise UserError(f"The pairs have no column {missing[0]}, only {list(pairs.columns)}.")
         users = _positions(pairs["user_id"], self._user_ids) + 1
         items = _positions(pairs["item_id"], self._item_ids) + 1
         scores = self._score(users, items).astype(np.float64)
         probabilities = expit(self._calibration.slope * scores + self._calibration.intercept)
-        return pairs[COLUMNS].assign(score=scores, probability=probabilities)
+        return pairs[PAIRS].assign(score=scores, probability=probabilities)
 
 
 class _Vectors:

@@ -1,0 +1,97 @@
+"""The commands that make and check data sets."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from recbole_rmcen.cli.flags import PATH, with_settings
+from recbole_rmcen.cli.output import print_counts, print_report
+from recbole_rmcen.data.tables.headings import KINDS, ROLES
+
+_DATA_PATH = click.option("--data_path", type=PATH, default="dataset", show_default=True)
+_FORMAT = {
+    "header": "The header that a file lacks, such as user,item,rating or kg=head,relation,tail.",
+    "encoding": "Of the files that are not UTF-8, such as cp1252.",
+    "separator": "Needed if it is none of tab, comma, semicolon, bar, :: and space.",
+    "escape": "The character that escapes quotes, such as a backslash.",
+    "quoting": "false, if quotes are ordinary characters.",
+    "sheet": "The sheet of a workbook.",
+}
+
+
+@click.group()
+def data() -> None:
+    """Make and check data sets."""
+
+
+def _by_table(_: Any, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str] | None:
+    found: dict[str, str] = {}
+    for written in values:
+        table, _, value = written.partition("=")
+        if (table := table.replace("-", "_")) not in KINDS or "=" not in written:
+            table, value = "*", written
+        if found.setdefault(table, value) != value:
+            raise click.BadParameter("it is given twice. Write TABLE=VALUE for each file.")
+    return found or None
+
+
+def _table_options(command: Callable[..., None]) -> Callable[..., None]:
+    for role in reversed(ROLES):
+        command = click.option(f"--{role}-column", multiple=True, metavar="HEADING")(command)
+    for name, text in reversed(_FORMAT.items()):
+        settings: dict[str, Any] = {"multiple": True, "callback": _by_table, "help": text}
+        command = click.option(f"--{name}", metavar="[TABLE=]VALUE", **settings)(command)
+    return command
+
+
+@data.command("import", context_settings={"token_normalize_func": lambda s: s.replace("-", "_")})
+@click.option("--dataset", required=True, help="The name of the new data set.")
+@_DATA_PATH
+@click.option("--interactions", type=PATH, required=True, help="user, item; label, rating, time.")
+@click.option("--kg", type=PATH, help="head, relation, tail.")
+@click.option("--item-attributes", type=PATH, help="item, and a column for each attribute.")
+@click.option("--link", type=PATH, help="item, entity.  [default: equal ids]")
+@click.option("--social", type=PATH, help="user, friend.")
+@click.option("--names", type=PATH, help="item, name.")
+@click.option("--threshold", type=float, help="Leave out the rows with a lower rating.")
+@click.option("--time-format", help="Such as %d/%m/%Y, where dates are ambiguous.")
+@click.option("--attributes", help="The columns that become triples.  [default: all]")
+@click.option("--list-separator", default="|", show_default=True, help="Within an attribute.")
+@_table_options
+def import_tables(**given: Any) -> None:
+    """Turn your own tables into atomic files in DATA_PATH/DATASET.
+
+    Each table is delimited text, Parquet or a workbook, compressed or not. Usual headings are
+    recognised; --ROLE-column names another, or `none`. TABLE= limits a flag to one file, as in
+    --encoding kg=cp1252.
+    """
+    from recbole_rmcen.data.tables.importing import import_data
+
+    columns = {role: names for role in ROLES if (names := given.pop(f"{role}_column"))}
+    print_counts(import_data(**given, columns=columns))
+
+
+@data.command()
+@click.argument("name")
+@click.option("--source", type=PATH, help="A folder of the published files.  [default: download]")
+@_DATA_PATH
+def prepare(name: str, source: Path | None, data_path: Path) -> None:
+    """Convert a benchmark to atomic files in DATA_PATH/NAME.
+
+    NAME is lastfm, book-crossing, ml-1m, ml-20m or amazon-book; or kgat, for any data set in KGAT's
+    format, which takes the name of its folder.
+    """
+    from recbole_rmcen.data.benchmarks.prepare import prepare_data
+
+    print_counts(prepare_data(name, source, data_path))
+
+
+@with_settings(data)
+@click.option("--model", help="The model whose settings apply.  [default: RMCEN]")
+def check(**given: Any) -> None:
+    """Report on a data set as `train` would load it: sizes, knowledge, splits and problems."""
+    from recbole_rmcen.pipeline.checking import check_data
+
+    print_report(check_data(**given))

@@ -1,0 +1,19 @@
+"""A user's table of (user_id, item_id) pairs."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from recbole_rmcen.data import atomic
+from recbole_rmcen.data.tables.headings import PAIRS, Headings
+from recbole_rmcen.data.tables.reading import Format, read_table
+from recbole_rmcen.data.values import require_filled
+
+
+def read_pairs(path: Path, encoding: str = "utf-8") -> pd.DataFrame:
+    """The pairs as text, indexed by line."""
+    table = read_table(path, Headings(PAIRS), Format(encoding))
+    pairs = table.rows.set_axis(atomic.PAIRS, axis=1)
+    with table.origin as origin:
+        require_filled(origin, pairs, atomic.PAIRS)
+    return pairs.astype(object).rename_axis(origin.unit)
