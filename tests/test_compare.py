@@ -226,7 +226,7 @@ def test_a_data_sets_tuned_values_apply_only_where_every_model_has_as_many_trial
         (["--space=space.yaml"], "needs --tune"),
         (["--config_files=unfair.yaml"], "stopping_step is 10 for RMCENPlus and 2 for KGAT"),
         (["--config_files=misplaced.yaml"], "Unknown setting 'n_layers'"),
-        (["--user_inter_num_interval=[99,inf)"], "Cannot load"),
+        (["--user_inter_num_interval=[99,inf)"], "passes user_inter_num_interval"),
         (["--out=."], "results.csv is not from an earlier study"),
         (["--out=results.csv"], "is a file, not a folder"),
     ],

@@ -39,12 +39,13 @@ def circles(tmp_path):
 
 def test_a_friendship_counts_once_in_each_direction(toy, caplog):
     caplog.set_level("INFO")
-    rows = [("u1", "u2"), ("u2", "u1"), ("u3", "u1"), ("u4", "u4"), ("u5", "x"), ("[PAD]", "u1")]
+    rows = [("u1", "u2"), ("u2", "u1"), ("u3", "u1"), ("u4", "u4"), ("u5", "x"), ("y", "u1")]
     write_net(toy, rows)
     dataset = load_dataset(**toy)
     found = np.take(dataset.ids()["users"], dataset.friendships).tolist()
     assert sorted(found) == [["u1", "u2"], ["u1", "u3"], ["u2", "u1"], ["u3", "u1"]]
-    assert "2 rows with an unknown user, and 1 that name one user twice" in caplog.text
+    assert "lines 6, 7: left out 2 rows with an unknown user" in caplog.text
+    assert "line 5: left out 1 row with one user twice" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,7 @@ def test_a_friendship_counts_once_in_each_direction(toy, caplog):
     [
         (None, [], r"use_social needs the file .*toy\.net"),
         ("a:token\ttarget_id:token", [("u1", "u2")], "has no column source_id"),
-        (NET, [("u1", "u2"), ("u1",)], "line 3: target_id is missing"),
+        (NET, [("u1", "u2"), ("u1", "")], "line 3: target_id is missing"),
         (NET, [("1", "2")], "joins no two users"),
         ("source_id:float\ttarget_id:token", [(1, 2)], "its type must be token"),
     ],
