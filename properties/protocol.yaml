@@ -6,6 +6,7 @@ encoding: utf-8
 seed: 0
 kg_reverse_r: true         # also follow every triple from its tail to its head
 tuning_trials: 0           # a record of how many trials chose the settings; `tune` writes it
+refit: false               # true: afterwards, train again on all rows, and serve that model
 
 eval_args:
   split: {RS: [0.6, 0.2, 0.2]}

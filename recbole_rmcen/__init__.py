@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from recbole_rmcen.pipeline.checking import check_data
     from recbole_rmcen.pipeline.rebuilding import evaluate
     from recbole_rmcen.pipeline.run import train
-    from recbole_rmcen.serving.saved_run import load, predict
+    from recbole_rmcen.serving.commands import explain, export, load, predict, recommend
 
 __version__ = "0.4.0"
 __all__ = [
@@ -38,10 +38,13 @@ __all__ = [
     "check_data",
     "compare",
     "evaluate",
+    "explain",
+    "export",
     "import_data",
     "load",
     "predict",
     "prepare_data",
+    "recommend",
     "train",
     "tune",
 ]
@@ -51,11 +54,10 @@ _HOMES = {name: f"models.{name.lower()}" for name in registry.MODELS} | {
     "compare": "experiments.comparison",
     "evaluate": "pipeline.rebuilding",
     "import_data": "data.tables.importing",
-    "load": "serving.saved_run",
-    "predict": "serving.saved_run",
     "prepare_data": "data.benchmarks.prepare",
     "train": "pipeline.run",
     "tune": "experiments.tuning",
+    **dict.fromkeys(("explain", "export", "load", "predict", "recommend"), "serving.commands"),
 }
 
 

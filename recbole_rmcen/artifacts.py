@@ -1,5 +1,6 @@
 """Reading and writing run folders. They hold no pickle; docs/run-folder.md has the format."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -21,14 +22,21 @@ FORMAT = 1
 RESULT = "result.json"
 CONFIG = "config.yaml"
 IDS = "ids.json"
+NAMES = "names.json"
 CALIBRATION = "calibration.json"
 WEIGHTS = "weights.safetensors"
 VECTORS = "vectors.safetensors"
 DATA = "data.safetensors"
 SCORES = "scores.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
 LOG = "rmcen.log"
+REFIT = "refit."
+"""What the names of a refitted model's weights, vectors and checkpoint start with."""
+
 _LOCK = ".rmcen.lock"
-_CONTENT = (CONFIG, IDS, CALIBRATION, WEIGHTS, VECTORS, DATA, SCORES)
+_OF_A_MODEL = [stage + name for stage in ("", REFIT) for name in (WEIGHTS, VECTORS)]
+_CHECKPOINTS = (CHECKPOINT, REFIT + CHECKPOINT)
+_CONTENT = (IDS, NAMES, CALIBRATION, DATA, SCORES, *_OF_A_MODEL)
 
 Arrays = dict[str, np.ndarray]
 
@@ -49,7 +57,7 @@ def check_free(folder: Path) -> None:
     if (folder / RESULT).exists():
         raise UserError(f"{folder} already holds a finished run. Choose another --out.")
     if not (folder / LOG).exists():
-        for name in _CONTENT:
+        for name in (CONFIG, *_CONTENT, *_CHECKPOINTS):
             if (folder / name).exists():
                 raise UserError(f"A run would overwrite {folder / name}. Choose another --out.")
 
@@ -75,62 +83,128 @@ def claimed(folder: Path) -> Iterator[None]:
     (folder / _LOCK).unlink(missing_ok=True)  # Safe now: result.json keeps others out.
 
 
-def write_run(
-    folder: Path,
-    settings: dict[str, Any],
-    ids: dict[str, list[str]],
-    calibration: Calibration,
-    arrays: dict[str, Arrays],
-    result: dict[str, Any],
-) -> None:
-    """result.json appears last and at once, so a folder that has it is whole."""
+def write_settings(folder: Path, settings: dict[str, Any]) -> None:
     config = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    _write(folder / CONFIG, config.encode())
-    _write(folder / IDS, json.dumps(ids, ensure_ascii=False).encode())
-    _write(folder / CALIBRATION, json.dumps(asdict(calibration), indent=2).encode())
-    (folder / VECTORS).unlink(
-        missing_ok=True
-    )  # An unfinished run of another model may have left it.
-    for name, tables in arrays.items():
-        contiguous = {key: np.asarray(table, order="C") for key, table in tables.items()}
-        _write(folder / name, safetensors.numpy.save(contiguous))
-    partial = folder / f".{RESULT}.partial"
-    _write(partial, json.dumps(result, indent=2, allow_nan=False).encode() + b"\n")
-    partial.replace(folder / RESULT)
+    write_whole(folder / CONFIG, config.encode())
 
 
-def _write(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+def write_run(
+    folder: Path, contents: dict[str, Any], result: dict[str, Any], n_settings: int
+) -> dict[str, Any]:
+    """result.json appears last, so a folder that has it is whole. Returns its content."""
+    for name in set(_CONTENT) - contents.keys():  # An unfinished run may have left it.
+        (folder / name).unlink(missing_ok=True)
+    files: dict[str, Any] = {CONFIG: {"settings": n_settings}}
+    for name, value in contents.items():
+        content = _as_json(value) if name.endswith(".json") else as_safetensors(value)
+        write_whole(folder / name, content)
+        files[name] = {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+    result = result | {"files": files}
+    write_whole(folder / RESULT, json.dumps(result, indent=2, allow_nan=False).encode() + b"\n")
+    remove_checkpoints(folder)
+    return result
+
+
+def remove_checkpoints(folder: Path) -> None:
+    for name in _CHECKPOINTS:
+        for path in (folder / name, _partial(folder / name)):
+            path.unlink(missing_ok=True)
+
+
+def as_safetensors(arrays: Arrays) -> bytes:
+    return safetensors.numpy.save({key: np.asarray(a, order="C") for key, a in arrays.items()})
+
+
+def _as_json(value: Any) -> bytes:
+    plain = asdict(value) if isinstance(value, Calibration) else value
+    return json.dumps(plain, ensure_ascii=False).encode()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Whatever happens, the file holds all of its old content or all of the new."""
+    partial = _partial(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+def read_file(path: Path, parse: Callable[[bytes], Any]) -> Any:
+    try:
+        return parse(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, TypeError, KeyError, yaml.YAMLError, SafetensorError) as error:
+        raise UserError(f"{path} is damaged: {error}") from error
+
+
+def check_format(path: Path, written: object) -> None:
+    if written != FORMAT:
+        raise UserError(
+            f"{path} has format {written}, and this release reads format {FORMAT}. "
+            "Upgrade recbole-rmcen."
+        )
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    return read_file(folder / CONFIG, lambda content: dict(yaml.safe_load(content)))
 
 
 class RunFolder:
-    """A finished run. Each method reads one file."""
+    """A finished run. Each method reads one file, and checks it against result.json."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         if not (self.path / RESULT).is_file():
-            raise UserError(f"{self.path} is not a finished run: there is no {RESULT} in it.")
-        written = self._read(RESULT, lambda content: json.loads(content)["format"])
-        if written != FORMAT:
+            remedy = " `rmcen train --resume` finishes it." * (self.path / CHECKPOINT).exists()
             raise UserError(
-                f"{self.path} has format {written}, and this release reads format {FORMAT}. "
-                "Upgrade recbole-rmcen."
+                f"{self.path} is not a finished run: there is no {RESULT} in it.{remedy}"
             )
+        written = read_file(self.path / RESULT, lambda content: json.loads(content)["format"])
+        check_format(self.path, written)
+        self._files: dict[str, Any] = self.result().get("files", {})
+
+    def check_sizes(self) -> None:
+        """Find a copy that was cut short, before a file is needed."""
+        self.settings()
+        for name in filter(self._files.__contains__, _CONTENT):
+            path = self.path / name
+            if not path.exists() or path.stat().st_size != self._files[name].get("bytes"):
+                self._read(name, bytes)
 
     def has(self, name: str) -> bool:
-        return (self.path / name).exists()
+        return name in self._files or (self.path / name).exists()
+
+    @property
+    def stage(self) -> str:
+        """What the files of the model to serve start with."""
+        return REFIT if self.has(REFIT + WEIGHTS) else ""
 
     def result(self) -> dict[str, Any]:
-        return self._read(RESULT, json.loads)
+        return read_file(self.path / RESULT, json.loads)
 
     def settings(self) -> dict[str, Any]:
-        return self._read(CONFIG, lambda content: dict(yaml.safe_load(content)))
+        # YAML that is cut short is still YAML. It has no checksum, since people do edit it.
+        settings = read_settings(self.path)
+        if len(settings) < self._files.get(CONFIG, {}).get("settings", 0):
+            raise UserError(f"{self.path / CONFIG} is damaged: some of its settings are gone.")
+        return settings
 
     def ids(self) -> dict[str, list[str]]:
         return self._read(IDS, json.loads)
+
+    def names(self) -> dict[str, dict[str, str]]:
+        return self._read(NAMES, json.loads) if self.has(NAMES) else {}
 
     def calibration(self) -> Calibration:
         return self._read(CALIBRATION, lambda content: Calibration(**json.loads(content)))
@@ -139,10 +213,14 @@ class RunFolder:
         return self._read(name, safetensors.numpy.load)
 
     def _read(self, name: str, parse: Callable[[bytes], Any]) -> Any:
-        path = self.path / name
-        try:
-            return parse(path.read_bytes())
-        except OSError as error:
-            raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-        except (ValueError, TypeError, KeyError, yaml.YAMLError, SafetensorError) as error:
-            raise UserError(f"{path} is damaged: {error}") from error
+        def checked(content: bytes) -> Any:
+            saved = self._files.get(name)
+            if saved and hashlib.sha256(content).hexdigest() != saved["sha256"]:
+                raise ValueError(
+                    f"it is cut short, changed, or from another run or data set. It has "
+                    f"{len(content):,} bytes; this run saved {saved['bytes']:,}, with another "
+                    "checksum."
+                )
+            return parse(content)
+
+        return read_file(self.path / name, checked)

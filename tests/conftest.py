@@ -1,8 +1,9 @@
+import shutil
 import sys
 
 import pytest
 import torch
-from helpers import QUICK, write_toy
+from helpers import QUICK, write_social_toy, write_toy
 
 import recbole_rmcen
 from recbole_rmcen.cli import main
@@ -43,6 +44,26 @@ def finished_run(tmp_path_factory):
     recbole_rmcen.train(folder / "run", **settings)
     (folder / "data").rename(folder / "gone")
     return folder / "run"
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """Gives the run for some settings, trained once on the toy data with friends and names.
+
+    The data is then deleted. Tests must not change the folder.
+    """
+    runs = {}
+
+    def run(model, **settings):
+        if (key := repr((model, settings))) not in runs:
+            folder = tmp_path_factory.mktemp("trained")
+            toy = write_social_toy(folder / "data") | QUICK | {"epochs": 6, "learning_rate": 0.03}
+            recbole_rmcen.train(folder / "run", model=model, **toy | settings)
+            shutil.rmtree(folder / "data")
+            runs[key] = folder / "run"
+        return runs[key]
+
+    return run
 
 
 @pytest.fixture

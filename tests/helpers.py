@@ -26,6 +26,8 @@ LABELLED = INTER + "\tlabel:float"
 KG = "head_id:token\trelation_id:token\ttail_id:token"
 LINK = "item_id:token\tentity_id:token"
 PARTS = ["train", "valid", "test"]
+SHARES = (range(6), range(6, 8), range(8, 9))
+OURS = ["RMCEN", "RMCENPlus"]
 QUICK = {"epochs": 3, "embedding_size": 8, "train_batch_size": 128, "show_progress": False}
 
 
@@ -67,6 +69,29 @@ def write_toy(data_path, rows=None, header=INTER, parts=None):
     write_table(folder / "toy.kg", KG, triples)
     write_table(folder / "toy.link", LINK, [(f"i{item}", f"e{item}") for item in range(48)])
     return settings
+
+
+def write_social_toy(data_path):
+    """In three parts, where u0 to u59 have 6, 2 and 1 items. `late` has no training row."""
+    rows = planted_rows()
+    parts = [[row for at, row in enumerate(rows) if at % 9 in own] for own in SHARES]
+    settings = write_toy(data_path, parts=[parts[0], [*parts[1], ("late", "i5")], parts[2]])
+    folder = data_path / "toy"
+    friends = [(f"u{user}", f"u{user + 4}") for user in range(50)]
+    write_table(folder / "toy.net", "source_id:token\ttarget_id:token", friends)
+    names = [("item", f"i{item}", f"Film {item}") for item in range(47)]
+    names += [("entity", f"g{genre}", f"Genre {genre}") for genre in range(4)]
+    write_table(folder / "toy.names", "kind:token\tid:token\tname:token", names)
+    with (folder / "toy.kg").open("a") as file:
+        file.write("e0\tsequel\te4\ng0\twithin\tarts\ng1\twithin\tarts\nstudio\tmade\te1\n")
+        file.write("studio\tmade\te5\n")
+    return settings
+
+
+def toy_items(user, *parts):
+    """Of a user of the social toy, in the parts with these numbers."""
+    own = [item for name, item in planted_rows() if name == user]
+    return [own[at] for part in parts for at in SHARES[part]]
 
 
 def in_parts(rows):

@@ -96,9 +96,13 @@ def test_predict_names_what_is_wrong_with_the_pairs(rmcen, finished_run, content
     assert message in err
 
 
-def test_help_and_predict_import_neither_torch_nor_recbole(finished_run):
+def test_help_predict_and_recommend_import_neither_torch_nor_recbole(finished_run):
     Path("pairs").write_text("user_id,item_id\nu1,i1")
-    for arguments in (["--help"], ["predict", finished_run, "pairs"]):
+    for arguments in (
+        ["--help"],
+        ["predict", finished_run, "pairs"],
+        ["recommend", finished_run, "--all"],
+    ):
         done = python("-X", "importtime", "-m", "recbole_rmcen", *arguments)
         imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
         assert (done.returncode, imported & {"click", "torch", "recbole"}) == (0, {"click"})

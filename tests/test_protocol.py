@@ -123,7 +123,12 @@ def test_leave_one_out_by_time_holds_out_the_last_rows_even_a_second_apart(tmp_p
         (planted_rows(), INTER, {"eval_args": BY_TIME}, "needs the column timestamp:float"),
         (planted_rows(), INTER, {"threshold": {"rating": 4}}, "has no column rating"),
         (planted_rows(), INTER, {"benchmark_filename": PARTS}, r"toy\.train\.inter: No such file"),
-        (planted_rows(), INTER, {"user_inter_num_interval": "[99,inf)"}, "No row .* passes user_inter"),
+        (
+            planted_rows(),
+            INTER,
+            {"user_inter_num_interval": "[99,inf)"},
+            "No row .* passes user_inter",
+        ),
         ([("u", "i1", 0), ("u", "i2", 0)], LABELLED, {}, "No row is a positive"),
         ([("u", "i1", 1), ("u", "i2", -1)], LABELLED, {}, "line 3: label is -1, not 0 or 1"),
     ],

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import held_out, weights
+from safetensors.numpy import load_file
 from sklearn.metrics import f1_score, roc_auc_score
 
 import recbole_rmcen
@@ -42,7 +43,7 @@ def test_result_json_has_the_documented_shape(finished_run):
     result = json.loads((finished_run / "result.json").read_text())
     assert list(result) == [
         *("format", "model", "dataset", "seed", "epochs", "best_epoch", "valid", "test"),
-        *("seconds", "history", "peak_rss_mb", "versions", "threads", "data_sha256"),
+        *("seconds", "history", "peak_rss_mb", "versions", "threads", "data_sha256", "files"),
     ]
     assert [result[key] for key in ("format", "model", "dataset", "seed")] == [1, "RMCEN", "toy", 0]
     ranked = [f"{name}@{k}" for name in ("recall", "ndcg") for k in (5, 10, 20, 50, 100)]
@@ -104,15 +105,52 @@ def test_a_nan_loss_stops_the_run_and_leaves_the_folder_usable(toy):
     assert sorted(contents(Path("run"))) == FILES
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in FILES if name not in ("rmcen.log", "config.yaml")]
-)
-def test_a_truncated_file_is_named(finished_run, name):
+@pytest.mark.parametrize("name", [name for name in FILES if name != "rmcen.log"])
+@pytest.mark.parametrize("use", [recbole_rmcen.load, recbole_rmcen.evaluate])
+def test_a_truncated_file_is_named(finished_run, name, use):
     run = Path(shutil.copytree(finished_run, "run"))
-    (run / name).write_bytes((run / name).read_bytes()[:-20])
-    use = recbole_rmcen.load if name == "vectors.safetensors" else recbole_rmcen.evaluate
+    content = (run / name).read_bytes()
+    (run / name).write_bytes(content[: content.rfind(b"\n", 0, -20) + 1])
     with pytest.raises(UserError, match=f"{name} is damaged"):
         use(run)
+
+
+@pytest.mark.parametrize("name", ["data.safetensors", "ids.json", "vectors.safetensors"])
+def test_a_file_of_another_run_or_data_set_is_named(finished_run, trained, name):
+    run = Path(shutil.copytree(finished_run, "run"))
+    shutil.copy(trained("RMCEN") / name, run)
+    with pytest.raises(UserError, match=f"{name} is damaged: .* from another run or data set"):
+        recbole_rmcen.recommend(run, "u1")
+
+
+def test_one_changed_bit_is_found(finished_run):
+    run = Path(shutil.copytree(finished_run, "run"))
+    content = bytearray((run / "vectors.safetensors").read_bytes())
+    content[-1] ^= 1
+    (run / "vectors.safetensors").write_bytes(content)
+    with pytest.raises(UserError, match=r"vectors\.safetensors is damaged"):
+        recbole_rmcen.load(run)
+
+
+def test_loading_runs_no_code_from_the_files(trained, monkeypatch):
+    run = Path(shutil.copytree(trained("RMCENPlus"), "run"))
+    for name in ("pickle.load", "pickle.loads", "torch.load", "numpy.load"):
+        monkeypatch.setattr(name, lambda *_, name=name, **__: pytest.fail(f"{name} was called"))
+    assert len(recbole_rmcen.recommend(run, "u1", 3)) == 3
+    with (run / "config.yaml").open("a") as file:
+        file.write("extra: !!python/object/apply:os.mkdir [made]\n")
+    with pytest.raises(UserError, match=r"config\.yaml is damaged"):
+        recbole_rmcen.load(run)
+    assert not Path("made").exists()
+
+
+def test_a_run_from_another_machines_gpu_opens(trained):
+    run = Path(shutil.copytree(trained("RMCENPlus"), "run"))
+    config = (run / "config.yaml").read_text()
+    assert "gpu_id: '0'" in config
+    (run / "config.yaml").write_text(config.replace("gpu_id: '0'", "gpu_id: '7'"))
+    found, expected = (recbole_rmcen.recommend(each, "u1") for each in (run, trained("RMCENPlus")))
+    assert found.equals(expected)
 
 
 def test_a_newer_format_is_refused(finished_run):
@@ -128,4 +166,18 @@ def test_a_folder_that_a_release_saved_still_opens(folder):
     assert recbole_rmcen.evaluate(folder)["test"] == pytest.approx(saved.result["test"])
     pairs, labels = held_out(folder, "test")
     scores = saved.predict(pairs)["score"]
-    assert roc_auc_score(labels, scores) == pytest.approx(saved.result["test"]["auc"])
+    if (folder / "refit.weights.safetensors").exists():
+        scores = saved.predict(held_out(folder, "valid")[0])["score"].tolist()
+        assert scores == pytest.approx(load_file(folder / "scores.safetensors")["refit"], abs=1e-5)
+    else:
+        assert roc_auc_score(labels, scores) == pytest.approx(saved.result["test"]["auc"])
+
+
+@pytest.mark.parametrize("folder", SAVED_BY_RELEASES, ids=lambda path: path.name)
+def test_a_folder_that_a_release_saved_recommends_and_explains(folder):
+    saved, user = recbole_rmcen.load(folder), held_out(folder, "test")[0]["user_id"][0]
+    top = saved.recommend(user, 2)
+    assert top["score"].tolist() == pytest.approx(saved.predict(top)["score"].tolist(), abs=1e-5)
+    if saved.result["model"].startswith("RMCEN"):
+        parts = saved.explain(user, top["item_id"][0])
+        assert parts["contribution"].sum() == pytest.approx(top["score"][0], abs=1e-4)

@@ -10,17 +10,20 @@ import click
 
 from recbole_rmcen import __version__
 from recbole_rmcen.cli.data import data
-from recbole_rmcen.cli.flags import PATH, parse_seeds, with_settings
+from recbole_rmcen.cli.flags import OWN_CLASS, PATH, parse_seeds, with_settings
 from recbole_rmcen.cli.output import StderrHandler, print_metrics, print_tuning
+from recbole_rmcen.cli.serving import explain, export, predict, recommend
 from recbole_rmcen.errors import UserError
 
 _MODEL = click.option("--model", help="A model's name, or module:Class.  [default: RMCEN]")
-_OWN_CLASS = click.option("--model", help="For a run of your own class: its module:Class.")
 _JOBS = click.option("--jobs", default=1, show_default=True, help="Models to train at once.")
 _SPACE = click.option("--space", type=PATH, help="A YAML search space, in place of the default.")
 
 
-@click.group(commands=[data], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[data, predict, recommend, explain, export],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__)
 def commands() -> None:
     """Train, compare and use RMCEN and its baselines. With no command, `train` runs."""
@@ -29,6 +32,10 @@ def commands() -> None:
 @with_settings(commands)
 @_MODEL
 @click.option("--out", type=PATH, help="The run folder.  [default: a new one in ./runs]")
+@click.option("--resume", is_flag=True, help="Go on with the run in --out, if there is one.")
+@click.option(
+    "--refit", is_flag=False, flag_value="true", metavar="", help="Then train again on all rows."
+)
 def train(**given: Any) -> None:
     """Train and evaluate a model, and write its run folder.
 
@@ -80,25 +87,12 @@ def tune(**given: Any) -> None:
 
 @commands.command()
 @click.argument("folder", type=PATH, metavar="RUN")
-@_OWN_CLASS
+@OWN_CLASS
 def evaluate(folder: Path, model: str | None) -> None:
     """Score a saved run again."""
     from recbole_rmcen.pipeline import rebuilding
 
     print_metrics(rebuilding.evaluate(folder, model))
-
-
-@commands.command()
-@click.argument("run", type=PATH)
-@click.argument("pairs", type=PATH)
-@click.option("--encoding", default="utf-8", show_default=True, help="The encoding of PAIRS.")
-@_OWN_CLASS
-def predict(run: Path, pairs: Path, encoding: str, model: str | None) -> None:
-    """Score the user_id and item_id pairs of a table."""
-    from recbole_rmcen.serving import saved_run
-
-    scored = saved_run.predict(run, pairs, encoding, model)
-    scored.to_csv(sys.stdout.buffer, sep="\t", index=False, lineterminator="\n", encoding="utf-8")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

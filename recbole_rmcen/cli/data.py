@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from recbole_rmcen.cli.flags import PATH, with_settings
+from recbole_rmcen.cli.flags import EITHER_SPELLING, PATH, with_settings
 from recbole_rmcen.cli.output import print_counts, print_report
 from recbole_rmcen.data.tables.headings import KINDS, ROLES
 
@@ -46,7 +46,7 @@ def _table_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@data.command("import", context_settings={"token_normalize_func": lambda s: s.replace("-", "_")})
+@data.command("import", context_settings=EITHER_SPELLING)
 @click.option("--dataset", required=True, help="The name of the new data set.")
 @_DATA_PATH
 @click.option("--interactions", type=PATH, required=True, help="user, item; label, rating, time.")

@@ -10,6 +10,8 @@ import click
 from recbole_rmcen.errors import UserError
 
 PATH = click.Path(path_type=Path)
+OWN_CLASS = click.option("--model", help="For a run of your own class: its module:Class.")
+EITHER_SPELLING = {"token_normalize_func": lambda name: name.replace("-", "_")}
 
 
 def with_settings(group: click.Group) -> Callable[[Callable[..., None]], click.Command]:

@@ -1,8 +1,9 @@
 """Results go to standard output; everything else goes to standard error."""
 
+import json
 import logging
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from recbole_rmcen.experiments.markup import metric_title
@@ -53,3 +54,43 @@ def print_report(report: Any) -> None:
     print(f"\nProblems: {len(report.problems) or 'none'}")
     for problem in report.problems:
         print(f"  {problem}")
+
+
+def print_records(tables: Iterable[Any], form: str) -> None:
+    """Data frames as one CSV table or JSON list, each written as soon as it is there."""
+    from recbole_rmcen.data.spreadsheets import csv_text
+
+    is_empty = True
+    for number, table in enumerate(tables):
+        if form == "csv":
+            _write(csv_text(table, header=not number))
+        elif len(table):
+            _write(("[" if is_empty else ",\n") + ",\n".join(map(_json, _records(table))))
+            is_empty = False
+    if form == "json":
+        _write("[]\n" if is_empty else "]\n")
+
+
+def print_explanation(parts: Any, top: int, form: str) -> None:
+    from recbole_rmcen.serving.summary import largest, title
+
+    if form == "json":
+        whole = {key: parts.attrs[key] for key in ("user_id", "item_id", "score")}
+        _write(_json(whole | {"parts": _records(parts)}) + "\n")
+    else:
+        lines = (f"{value:+9.4f}  {path}\n" for path, value in largest(parts, top))
+        _write(f"{title(parts)}\n{''.join(lines)}")
+
+
+def _records(table: Any) -> list[dict[str, Any]]:
+    names, cells = list(table), table.astype(object).where(table.notna(), None)
+    return [dict(zip(names, row, strict=True)) for row in cells.to_numpy().tolist()]
+
+
+_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def _write(text: str) -> None:
+    """As UTF-8, whatever the terminal's encoding, which may lack a name's letters."""
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.flush()

@@ -51,3 +51,8 @@ def model_section(settings: Settings, model: str) -> Settings:
     for name in sections:
         check_name(str(name))
     return sections.get(model, {})
+
+
+def listed_files(config_files: ConfigFiles) -> list[Path]:
+    listed = [config_files] if isinstance(config_files, str | Path) else config_files
+    return [Path(file) for file in listed]

@@ -11,6 +11,7 @@ from recbole_rmcen.config.checks import unknown_key, validated
 from recbole_rmcen.config.files import (
     ConfigFiles,
     Settings,
+    listed_files,
     model_section,
     packaged,
     read_settings,
@@ -42,8 +43,7 @@ class Sources:
     """What the user gave, read once, from which the settings of any model follow."""
 
     def __init__(self, config_files: ConfigFiles, flags: Settings) -> None:
-        listed = [config_files] if isinstance(config_files, str | Path) else config_files
-        self._files = [Path(file) for file in listed]
+        self._files = listed_files(config_files)
         self._of_user = [*map(read_settings, self._files), flags]
         self._protocol = packaged("properties", "protocol")
         chosen = _merged([read_settings(self._protocol), *self._of_user])

@@ -160,6 +160,7 @@ class RunSettings(TrainingSettings, coerce_numbers_to_str=True):
     enable_amp: bool
     enable_scaler: bool
     show_progress: bool
+    refit: bool
 
     eval_args: EvalArgs
     metrics: Annotated[list[Annotated[str, AfterValidator(_metric)]], BeforeValidator(_listed)]
@@ -190,8 +191,9 @@ class RunSettings(TrainingSettings, coerce_numbers_to_str=True):
     relation_kg_num_interval: Interval | None
 
 
-INERT_KEYS = frozenset({"data_path", "show_progress", "eval_batch_size", "tuning_trials"})
-"""These change no result."""
+INERT_KEYS = frozenset({"data_path", "show_progress", "eval_batch_size", "tuning_trials", "refit"})
+"""These change no metric."""
+MACHINE_KEYS = frozenset({"use_gpu", "gpu_id", "enable_amp", "enable_scaler"})
 TUNABLE_KEYS = frozenset(
     {
         "clip_grad_norm",
@@ -206,7 +208,7 @@ TUNABLE_KEYS = frozenset(
 PROTOCOL_KEYS = frozenset(
     RunSettings.model_fields.keys()
     - TUNABLE_KEYS
-    - {"model", "tuning_trials", "show_progress", "eval_batch_size", "reproducibility"}
-    - {"use_gpu", "gpu_id", "enable_amp", "enable_scaler"}
+    - {"model", "tuning_trials", "show_progress", "eval_batch_size", "reproducibility", "refit"}
+    - MACHINE_KEYS
 )
 """These decide the rows, the stopping and the metrics, so compared models must agree on them."""

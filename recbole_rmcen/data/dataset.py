@@ -14,7 +14,9 @@ from recbole.utils import FeatureSource, FeatureType
 from recbole_rmcen.data.friends import read_friendships
 from recbole_rmcen.data.linking import place_entities, share_triples, unlinked_error
 from recbole_rmcen.data.loading import CarefulLoading
+from recbole_rmcen.data.names import read_names
 from recbole_rmcen.data.problems import Origin, counted, note
+from recbole_rmcen.data.rows import Rows
 from recbole_rmcen.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -24,6 +26,8 @@ class KnowledgeDataset(CarefulLoading):
     """The catalogue is every item that has a row or a link. Item i is entity i, as in RecBole."""
 
     item2entity: dict[str, str]
+    positives_by_split: list[Rows]
+    """Once the protocol has split the rows: all positives, even those that it cannot score."""
 
     @classmethod
     def restore(cls, config: Any, ids: dict[str, list[str]], triples: np.ndarray) -> Self:
@@ -56,6 +60,9 @@ class KnowledgeDataset(CarefulLoading):
         """Pairs of users, in both directions. NAME.net is read only if a model asks for them."""
         users = self.field2id_token[self.uid_field]
         return read_friendships(self.file("net"), users, *self._file_format())
+
+    def display_names(self) -> dict[str, dict[str, str]]:
+        return read_names(self.file("names"), self.ids(), *self._file_format())
 
     def with_pairs(self, users: np.ndarray, items: np.ndarray) -> Self:
         pairs = {self.uid_field: torch.tensor(users), self.iid_field: torch.tensor(items)}

@@ -40,7 +40,8 @@ def split(dataset: KnowledgeDataset) -> Splits:
         parts = _split_one_file(dataset, touched[0], before_split)
 
     _note_users_with_every_item(dataset, touched[1])
-    train = parts[0].positives()
+    dataset.positives_by_split = [part.positives() for part in parts]
+    train = dataset.positives_by_split[0]
     held_out = []
     for name, part, known, generator in zip(
         ("validation", "test"), parts[1:], touched, generators, strict=True

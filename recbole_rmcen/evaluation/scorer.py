@@ -48,6 +48,11 @@ class Scorer:
         with self._seeded():
             return self._predict(users, items)
 
+    def score_all(self, users: np.ndarray) -> np.ndarray:
+        """Users by items."""
+        with self._seeded():
+            return self._score_all(users).float().cpu().numpy()
+
     def scores(self, phase: Phase) -> np.ndarray:
         rows = self._rows(phase)
         return self.predict(rows.users, rows.items)

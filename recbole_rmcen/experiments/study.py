@@ -18,6 +18,7 @@ from recbole_rmcen.config.model_schema import model_schema
 from recbole_rmcen.config.resolve import data_folder
 from recbole_rmcen.config.run_config import RunConfig
 from recbole_rmcen.config.schema import INERT_KEYS, PROTOCOL_KEYS
+from recbole_rmcen.data.spreadsheets import csv_text
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.pipeline.building import load_data
 from recbole_rmcen.pipeline.record import digest
@@ -122,14 +123,7 @@ def table_of(rows: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    def as_text(cell: Any) -> Any:
-        """A spreadsheet would run a cell that starts like a formula."""
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-
-    safe = table.copy()
-    for name in table.select_dtypes(exclude="number"):
-        safe[name] = table[name].map(as_text)
-    safe.to_csv(path, index=False, encoding="utf-8")
+    path.write_text(csv_text(table), encoding="utf-8")
 
 
 def _code_digests(model: str) -> list[str]:

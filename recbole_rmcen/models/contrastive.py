@@ -1,7 +1,12 @@
 """What RMCEN and RMCENPlus share: entities, attention, the contrastive term and friends."""
 
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import torch
 from recbole.utils import InputType
 from torch import Tensor, nn
 
@@ -12,6 +17,8 @@ from recbole_rmcen.nn import losses
 from recbole_rmcen.nn.attention import TripleAttention
 from recbole_rmcen.nn.contrast import Contrast, ContrastSettings
 from recbole_rmcen.nn.graph import Subgraph
+from recbole_rmcen.nn.sparse import row_means
+from recbole_rmcen.nn.tracing import Tracer
 
 
 class ContrastiveSettings(ContrastSettings, ModelSettings):
@@ -51,6 +58,42 @@ class ContrastiveRecommender(Recommender):
         """exp(ρ) for each triple. ρ lies in (0, 1), so this needs no guard against overflow."""
         entities = self.entity_embedding.weight
         return None if self.attention is None else self.attention(entities).exp()
+
+    def history_scores(self, history: np.ndarray) -> Tensor:
+        """The score of every item, for someone new who has these items."""
+        raise NotImplementedError
+
+    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
+        """The parts of one score; see nn/parts.py. User 0 is someone new."""
+        raise NotImplementedError
+
+    def inherit(self, trained: Self) -> None:
+        """Take over what a model has learnt whose catalogue is the start of this one's.
+
+        A new item's own embedding is a mean of those of the known items that share its entities.
+        """
+        n_known, n_new = trained.n_items, self.n_items - trained.n_items
+        learnt = trained.entity_embedding.weight.detach().cpu().numpy()
+        table = np.zeros((self.n_entities, learnt.shape[1]), learnt.dtype)
+        places = trained.graph.entities
+        table[places + n_new * (places >= n_known)] = learnt
+
+        heads, _, tails = self.triples.T
+        edges = pair_matrix(heads, tails, (self.n_entities, self.n_entities))
+        around = (edges + edges.T + sp.eye_array(self.n_entities, dtype=bool)).astype(float)
+        kin = row_means(around[n_known : self.n_items] @ row_means(around[:, :n_known]))
+        table[n_known : self.n_items] = kin @ table[:n_known]
+        self.entity_embedding.load_state_dict({"weight": torch.tensor(table[self.graph.entities])})
+        if self.attention is not None and trained.attention is not None:
+            self.attention.load_state_dict(trained.attention.state_dict())
+
+    @cached_property
+    def tracer(self) -> Tracer:
+        """For a model that has finished training."""
+        with torch.no_grad():
+            weights = self.triple_weights()
+        entities = self.entity_embedding.weight.detach().cpu().numpy()
+        return Tracer(self.graph, entities, None if weights is None else weights.cpu().numpy())
 
     def joint_loss(self, margins: Tensor, contrast: Tensor) -> Tensor:
         ranking = losses.bpr(margins)

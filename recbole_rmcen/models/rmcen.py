@@ -13,14 +13,19 @@ Outside training, z' = z. docs/model.md gives the readings where the paper is un
 
 from typing import Any, Literal
 
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
 from pydantic import PositiveFloat
 from recbole.data.interaction import Interaction
 from recbole.model.init import xavier_uniform_initialization
 from torch import Tensor
 
+from recbole_rmcen.data.rows import pair_matrix
 from recbole_rmcen.models.base import VectorRecommender
 from recbole_rmcen.models.contrastive import ContrastiveRecommender, ContrastiveSettings
 from recbole_rmcen.nn import losses
+from recbole_rmcen.nn.parts import parts
 from recbole_rmcen.nn.propagation import Hops, ItemHop0, Propagation
 from recbole_rmcen.nn.reach import Sets, Walks
 from recbole_rmcen.nn.sparse import row_means
@@ -40,11 +45,14 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
         super().__init__(config, dataset)
         settings, graph = self.settings, self.graph
         reach = Walks if settings.neighbourhood == "walks" else Sets
+        self.friend_weights = (
+            None if self.friends is None else settings.social_weight * row_means(self.friends)
+        )
         self.propagation = Propagation(
             graph,
             reach(self.history, graph, settings.n_layers),
             settings.item_hop0,
-            None if self.friends is None else settings.social_weight * row_means(self.friends),
+            self.friend_weights,
         )
         self.apply(xavier_uniform_initialization)
 
@@ -58,5 +66,40 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
         # `halves` is e* / 2, so a score is four times their product.
         return self.joint_loss(4 * losses.margins(halves.flatten(1), *places), contrast)
 
+    def history_scores(self, history: np.ndarray) -> Tensor:
+        (sums,) = self.tracer.sums(self.propagation.reach, self._as_row(history))
+        items = self.tables()[1]
+        return items @ items.new_tensor(2 * sums[:, :-1] / _divisors(sums)[:, None]).ravel()
+
+    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
+        """A hop is a weighted mean, so its product with the item's splits over its terms."""
+        tracer, reach, own = self.tracer, self.propagation.reach, self._as_row(history)
+        targets = 2 * self.tables()[1][item].view(reach.hops + 1, -1).cpu().double().numpy()
+        weights = sp.csr_array((1, 1))
+        if self.friend_weights is not None:
+            weights = self.friend_weights.tocsr()[[user]]
+        of_friends = tracer.sums(reach, self.history[weights.indices]) * weights.data[:, None, None]
+        totals = _divisors(tracer.sums(reach, own)[0] + of_friends.sum(0))
+
+        by_friend = (of_friends[..., :-1] * targets).sum(2) @ (1 / totals)
+        found = [
+            parts(
+                "likeness", tracer.entities[history] @ targets[0] / totals[0], item=history, hop=0
+            ),
+            parts("friend", by_friend, friend=weights.indices),
+        ]
+        hops = tracer.shares(history, targets[1:], tracer.discounts(reach, own))
+        found += [
+            tracer.triple_parts(hop, each, totals[hop], 1) for hop, each in enumerate(hops, 1)
+        ]
+        return pd.concat(found)
+
+    def _as_row(self, history: np.ndarray) -> sp.csr_array:
+        return pair_matrix(np.zeros_like(history), history, (1, self.n_items)).astype(float)
+
     def _hops(self, users: Tensor, items: Tensor) -> Hops:
         return self.propagation(self.entity_embedding.weight, self.triple_weights(), users, items)
+
+
+def _divisors(sums: np.ndarray) -> np.ndarray:
+    return np.where(sums[:, -1] > 0, sums[:, -1], 1)

@@ -10,19 +10,23 @@ a time. The epochs train the vectors with RMCEN's loss. docs/rmcenplus.md has th
 
 import hashlib
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import Field
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from recbole_rmcen.models.base import Size
 from recbole_rmcen.models.contrastive import ContrastiveRecommender, ContrastiveSettings
 from recbole_rmcen.nn import losses
+from recbole_rmcen.nn.attribution import head_parts
 from recbole_rmcen.nn.channels import Group
 from recbole_rmcen.nn.kinship import Kinship
+from recbole_rmcen.nn.parts import parts
 from recbole_rmcen.nn.path_scores import PathScores
 from recbole_rmcen.nn.propagation import Hops, ItemPropagation
 from recbole_rmcen.nn.sparse import SparseMatrix, distinct
@@ -100,6 +104,40 @@ class RMCENPlus(ContrastiveRecommender):
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         users, (of_users, of_items) = interaction[self.USER_ID], self.tables()
         return self._blend(of_users[users] @ of_items.T, self.paths.of_users, users).ravel()
+
+    @torch.no_grad()
+    def history_scores(self, history: np.ndarray) -> Tensor:
+        of_items, weight = self.tables()[1], self.settings.latent_weight
+        latent = of_items @ of_items[history].sum(0) * _scale(of_items.new_tensor(len(history)))
+        return latent if weight == 1 else self.paths.of_history(history).lerp(latent, weight)
+
+    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
+        found, weight = [], self.settings.latent_weight
+        if weight < 1:
+            of_head = head_parts(self.paths.channels, self.paths.head, user, history, item)
+            found.append(of_head.assign(contribution=(1 - weight) * of_head["contribution"]))
+        tracer, target = self.tracer, self.tables()[1][item].cpu().double().numpy()
+        scale = weight * _scale(torch.tensor(float(len(history)))).item()
+        found.append(
+            parts("likeness", scale * tracer.entities[history] @ target, item=history, hop=0)
+        )
+        for hop, shares in enumerate(tracer.shares(history, [target] * self.settings.n_layers), 1):
+            heads = self.graph.heads[shares.triples]
+            totals = np.bincount(heads, shares.weights)[heads]
+            found.append(tracer.triple_parts(hop, shares, totals, scale))
+        return pd.concat(found)
+
+    def inherit(self, trained: Self) -> None:
+        super().inherit(trained)
+        # The head's features keep their meaning: the same relations, and the same rank.
+        settings, known = self.settings, trained.paths.channels
+        kinship = Kinship(self.triples, self.n_items, self.n_entities, known.kinship.relations)
+        paths = PathScores(
+            self.history, kinship, self.friends, settings.channels, settings.head_size
+        )
+        paths.channels.basis = pad(known.basis, (0, 0, 0, self.n_items - trained.n_items))
+        paths.head = trained.paths.head
+        self.paths = paths.to(known.basis.device)
 
     def _item_hops(self) -> Hops:
         return self.propagation(self.entity_embedding.weight, self.triple_weights())

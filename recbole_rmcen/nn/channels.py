@@ -6,13 +6,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 import torch
-from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
 
-from recbole_rmcen.nn.kinship import Kinship
+from recbole_rmcen.nn.kinship import Kinship, KinStep
 from recbole_rmcen.nn.sparse import SparseMatrix, row_means
 
 Group = Literal["cooccurrence", "neighbours", "knowledge", "spectrum", "taste", "traits"]
+Kind = str | KinStep
+"""What a channel's paths are called in an explanation, or the one step that they take."""
+FRIENDS = "friend"
+USERS = "users"
+"""These channels are so alike that the head offsets one with another. Only their sum is read."""
 
 _MAX_RANK = 128
 _BASIS_NUMBERS_PER_ROW = 5
@@ -28,6 +32,7 @@ class Evidence(NamedTuple):
     """Each is items by users."""
     tastes: Tensor
     """Kinds by users."""
+    kinds: list[Kind]
 
 
 class Channels(nn.Module):
@@ -90,6 +95,8 @@ class Channels(nn.Module):
 
     def fit_basis(self, seed: int) -> None:
         """The leading right singular vectors of the degree-normalised history."""
+        from sklearn.utils.extmath import randomized_svd  # Slow, and serving does not need it.
+
         if rank := self.basis.shape[1]:
             normalised = (self._cosines @ sp.diags_array(1 / self._root_degrees)).astype(np.float32)
             vectors = randomized_svd(normalised, rank, n_iter=3, random_state=seed)[2]
@@ -102,12 +109,40 @@ class Channels(nn.Module):
         table[items, columns] = 1
         return table
 
+    def history_of(self, items: np.ndarray) -> Tensor:
+        """As `histories`, for one that is given."""
+        table = self.traits.new_zeros(self.n_items, 1)
+        table[items] = 1
+        return table
+
+    def shares(self, histories: Tensor) -> Tensor:
+        return histories / histories.sum(0).clamp_min(1)
+
+    def friends_of(self, users: Tensor) -> Tensor | None:
+        """All users by these users."""
+        if self.to_friends is None:
+            return None
+        start = self.traits.new_zeros(self.n_users, len(users))
+        return self.to_friends(start.index_put_(_themselves(users), start.new_ones(())))
+
     def forward(self, histories: Tensor, users: Tensor) -> Evidence:
         """`users` says whose each history is. User 0, the padding, stands for someone new."""
-        shares = histories / histories.sum(0).clamp_min(1)
+        return self.evidence(self.shares(histories), self.friends_of(users), users)
+
+    def evidence(self, shares: Tensor, friends: Tensor | None, users: Tensor) -> Evidence:
         of_new, of_known = (self.item_tastes @ shares).view(-1, 2, len(users)).unbind(1)
-        themselves = users, torch.arange(len(users), device=users.device)
-        return Evidence(list(self._channels(shares, themselves)), of_known.where(users > 0, of_new))
+        found = list(self._channels(shares, friends, _themselves(users)))
+        tastes = of_known.where(users > 0, of_new)
+        return Evidence([table for _, table in found], tastes, [kind for kind, _ in found])
+
+    def tastes_of_items(self, user: int) -> Tensor:
+        """Kinds by items. A history's tastes are the mean of its items'."""
+        return self.item_tastes.view(-1, 2, self.n_items)[:, int(user > 0)]
+
+    def usual_tastes(self) -> Tensor:
+        """Kinds by 1: the mean over the users who have a history."""
+        shares = row_means(self.history).sum(0)
+        return self.tastes_of_items(1) @ self.traits.new_tensor(shares / shares.sum())[:, None]
 
     def features(self, masses: Tensor, tastes: Tensor, items: Tensor) -> Tensor:
         """The head's input, with the kinds first. The other dimensions are broadcast."""
@@ -116,7 +151,9 @@ class Channels(nn.Module):
         shape = torch.broadcast_shapes(*(part.shape[1:] for part in parts))
         return torch.cat([part.expand(len(part), *shape) for part in parts])
 
-    def _channels(self, shares: Tensor, themselves: tuple[Tensor, Tensor]) -> Iterator[Tensor]:
+    def _channels(
+        self, shares: Tensor, friends: Tensor | None, themselves: tuple[Tensor, Tensor]
+    ) -> Iterator[tuple[Kind, Tensor]]:
         def others(of_users: Tensor) -> Tensor:
             """A path through the user would only lead back to the history."""
             return of_users.index_put_(themselves, of_users.new_zeros(()))
@@ -125,35 +162,40 @@ class Channels(nn.Module):
             return self.to_items(others(self.to_users(masses)))
 
         def votes(masses: Tensor, power: int) -> Tensor:
+            """To the gradient, all but one factor is constant, so a vote stays a sum over items."""
             likeness = others(self.cosines(masses))
-            likeness /= likeness.amax(0).clamp_min(1e-30)
-            cast = self.cosines.transposed_times(likeness.pow_(power))
-            return cast.div_(cast.sum(0).clamp_min(1e-30))
+            likeness /= likeness.detach().amax(0).clamp_min(1e-30)
+            cast = self.cosines.backwards(likeness.mul_(likeness.detach().pow(power - 1)))
+            return cast.div_(cast.detach().sum(0).clamp_min(1e-30))
 
         kin, rare = self.kinship.by_any, shares / self.root_degrees
         first_steps = []
         if "cooccurrence" in self.groups:
             first_steps.append(once := cooccur(shares))
-            yield from (once, twice := cooccur(once), cooccur(twice))
+            for table in (once, twice := cooccur(once), cooccur(twice)):
+                yield USERS, table
         if "knowledge" in self.groups:
             first_steps.append(of_kin := kin(shares))
-            yield from (of_kin, kin(rare / self.root_degrees))
-            yield from (step(shares) for step in self.kinship.by_relation)
+            yield from ((kin, of_kin), (kin, kin(rare / self.root_degrees)))
+            yield from ((step, step(shares)) for step in self.kinship.by_relation)
             if "cooccurrence" in self.groups:
-                yield from (kin(once), near_kin := cooccur(of_kin), kin(near_kin))
+                for table in (kin(once), near_kin := cooccur(of_kin), kin(near_kin)):
+                    yield "mixed", table
         if "neighbours" in self.groups:
-            yield from (votes(shares, 4), votes(rare, 2))
+            yield from ((USERS, votes(shares, 4)), (USERS, votes(rare, 2)))
             if first_steps:
-                yield votes(sum(first_steps[1:], first_steps[0]), 3)
+                yield USERS, votes(sum(first_steps[1:], first_steps[0]), 3)
         if "spectrum" in self.groups:
             rank = self.basis.shape[1]
             # These sums have both signs, so their small values are noise and stay unmagnified.
             weights = self.basis.T @ rare * _SMALLEST_SHARE
             for kept in (rank // 8, 3 * rank // 8, rank):
-                yield (self.basis[:, :kept] @ weights[:kept]).mul_(self.root_degrees)
+                yield USERS, (self.basis[:, :kept] @ weights[:kept]).mul_(self.root_degrees)
         if self.to_friends is not None:
-            start = shares.new_zeros(self.n_users, shares.shape[1])
-            friends = self.to_friends(start.index_put_(themselves, start.new_ones(())))
-            yield (of_friends := self.to_items(friends))
-            yield self.to_items(others(self.to_friends(friends)))
-            yield cooccur(of_friends)
+            yield FRIENDS, (of_friends := self.to_items(friends))
+            yield FRIENDS, self.to_items(others(self.to_friends(friends)))
+            yield FRIENDS, cooccur(of_friends)
+
+
+def _themselves(users: Tensor) -> tuple[Tensor, Tensor]:
+    return users, torch.arange(len(users), device=users.device)

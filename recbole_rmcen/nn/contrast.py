@@ -1,7 +1,7 @@
 """The second view of each hop, the contrastive term (Eq. 9-11), and its temperature."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat
@@ -80,6 +80,10 @@ class Contrast(nn.Module):
         for _ in range(_SETTLING_STEPS):
             self.adapt(self.settings.cl_weight * self._info_nce(hops, offsets, sides), untrained)
         self._unsettled = False
+
+    def _load_from_state_dict(self, *args: Any) -> None:
+        self._unsettled = False
+        super()._load_from_state_dict(*args)
 
     def _offsets(self, vectors: Tensor) -> Tensor:
         if not self.training:

@@ -16,7 +16,8 @@ class KinStep(nn.Module):
     def __init__(self, around: sp.csr_array) -> None:
         """`around` is items by entities, 1 where they are next to each other."""
         super().__init__()
-        shared = around[:, around.sum(0) > 1]
+        self._entities = np.flatnonzero(around.sum(0) > 1)
+        shared = around[:, self._entities]
         self._there, self._back = row_means(shared).T, row_means(shared.T).T
         self.step = nn.Sequential(*map(SparseMatrix.from_scipy, (self._there, self._back)))
         # What comes back to an item is taken off, with a little more, so that rounding leaves
@@ -31,11 +32,25 @@ class KinStep(nn.Module):
     def of_vector(self, masses: np.ndarray) -> np.ndarray:
         return np.maximum(self._back @ (self._there @ masses) - self._returns * masses, 0)
 
+    def ways(self, starts: np.ndarray, end: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each way from one of `starts` to `end`: the start's place among them, the entity that
+        it passes, and its share of that start's ways.
+        """
+        ways = self._there.T.tocsr()[starts].multiply(self._back.tocsr()[[end]]).tocoo()
+        return ways.row, self._entities[ways.col], ways.data / ways.sum(1)[ways.row]
+
 
 class Kinship(nn.Module):
     """What the channels need of the KG. No interaction has a part in it."""
 
-    def __init__(self, triples: np.ndarray, n_items: int, n_entities: int) -> None:
+    def __init__(
+        self,
+        triples: np.ndarray,
+        n_items: int,
+        n_entities: int,
+        relations: np.ndarray | None = None,
+    ) -> None:
+        """`relations` get a step of their own; by default, those that link the most items."""
         super().__init__()
         edges = _edges(triples, n_entities)
         edges = (edges + edges.T).sign()
@@ -46,9 +61,10 @@ class Kinship(nn.Module):
         self.by_any = KinStep((around + sp.eye_array(n_items, n_entities)).sign().tocsr())
 
         of_items = np.unique(triples[triples[:, 0] < n_items], axis=0)
+        self.relations = _widest_relations(of_items) if relations is None else relations
         self.by_relation = nn.ModuleList(
             KinStep(_edges(of_items[of_items[:, 1] == relation], n_entities)[:n_items])
-            for relation in _widest_relations(of_items)
+            for relation in self.relations
         )
 
 

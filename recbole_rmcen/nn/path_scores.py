@@ -67,6 +67,11 @@ class PathScores(nn.Module):
         """Users by items."""
         return torch.cat([self.of_evidence(found) for _, found in _evidence(self.channels, users)])
 
+    def of_history(self, items: np.ndarray) -> Tensor:
+        """Of someone new, for every item."""
+        history = self.channels.history_of(items)
+        return self.of_evidence(self.channels(history, history.new_zeros(1, dtype=torch.long)))[0]
+
     def of_evidence(self, evidence: Evidence) -> Tensor:
         channels, tastes = self.channels, evidence.tastes[:, None]
         scores = tastes.new_empty(channels.n_items, tastes.shape[2])

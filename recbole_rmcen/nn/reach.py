@@ -1,6 +1,7 @@
 """Which entities each user and item reaches at each hop, and with what weight (Eq. 1-4)."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,6 +28,18 @@ class Reach(nn.Module):
         self.hops = hops
         self.n_items = graph.n_items
         self.user_seeds = SparseMatrix.from_scipy(history)
+        self.steps = graph.steps()
+
+    def heads(self, seeds: sp.csr_array) -> Iterator[sp.csr_array]:
+        """For each row of seeds, the weights of the heads of hop 1, then of hop 2, and so on."""
+        yield seeds
+        for _ in range(1, self.hops):
+            shape = (seeds.shape[0], self.steps.shape[0])  # The items are the first heads.
+            seeds = self._onward(sp.csr_array((seeds.data, seeds.indices, seeds.indptr), shape))
+            yield seeds
+
+    def _onward(self, heads: sp.csr_array) -> sp.csr_array:
+        return heads @ self.steps
 
     def _from_seeds(self, table: Tensor) -> tuple[Tensor, Tensor]:
         items = table if len(table) == self.n_items else table[: self.n_items]
@@ -47,7 +60,7 @@ class Walks(Reach):
         self.item_seeds = nn.Sequential(
             SparseMatrix.from_scipy(shares), SparseMatrix.from_scipy(baskets.T)
         )
-        self.step = SparseMatrix.from_scipy(graph.steps())
+        self.step = SparseMatrix.from_scipy(self.steps)
 
     def forward(self, table: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         yield self._from_seeds(table)
@@ -64,12 +77,13 @@ class Sets(Reach):
         baskets = item_baskets(history)
         item_seeds = _reached(baskets.T.tocsr(), baskets)
         self.item_seeds = SparseMatrix.from_scipy(item_seeds)
-        self.user_sets, self.item_sets = nn.ModuleList(), nn.ModuleList()
-        steps = graph.steps()
-        for stored, reached in ((self.user_sets, history), (self.item_sets, item_seeds)):
-            for _ in range(1, hops):
-                reached = _reached(reached, steps[: reached.shape[1]])
-                stored.append(SparseMatrix.from_scipy(reached))
+        self.user_sets, self.item_sets = (
+            nn.ModuleList(map(SparseMatrix.from_scipy, islice(self.heads(seeds), 1, None)))
+            for seeds in (history, item_seeds)
+        )
+
+    def _onward(self, heads: sp.csr_array) -> sp.csr_array:
+        return _reached(heads, self.steps)
 
     def forward(self, table: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         yield self._from_seeds(table)

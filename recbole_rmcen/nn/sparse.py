@@ -54,6 +54,10 @@ class SparseMatrix(nn.Module):
         dtype = self.values.dtype  # Sums stay in full precision under autocast.
         return _Product.apply(self, table.to(dtype), None if values is None else values.to(dtype))
 
+    def backwards(self, table: Tensor) -> Tensor:
+        """matrix.T @ table."""
+        return _TransposedProduct.apply(self, table)
+
     def transposed_times(self, table: Tensor, values: Tensor | None = None) -> Tensor:
         """matrix.T @ table, with no gradient."""
         if values is None:
@@ -118,6 +122,17 @@ class _Product(torch.autograd.Function):
         if not ctx.needs_input_grad[2]:
             return None, table_grad, None
         return None, table_grad, _entry_products(matrix, grad, table.contiguous())
+
+
+class _TransposedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: SparseMatrix, table: Tensor) -> Tensor:
+        ctx.matrix = matrix
+        return matrix.transposed_times(table)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        return None, ctx.matrix(grad)
 
 
 def _entry_products(matrix: SparseMatrix, left: Tensor, right: Tensor) -> Tensor:

@@ -21,8 +21,11 @@ log = logging.getLogger(__name__)
 
 
 def set_up(settings: Settings) -> ProtocolTrainer:
-    config = RunConfig(settings)
-    dataset, splits = load_data(config)
+    return trainer_for(*load_data(RunConfig(settings)))
+
+
+def trainer_for(dataset: KnowledgeDataset, splits: Splits) -> ProtocolTrainer:
+    config = dataset.config
     init_seed(config["seed"], config["reproducibility"])
     # The first optimizer of a process imports much of torch, which is no model's training time.
     torch.optim.SGD([torch.zeros(1)])

@@ -44,6 +44,7 @@ def check_data(config_files: ConfigFiles = (), **settings: Any) -> DataReport:
     config = RunConfig(resolve(config_files, settings))
     with reporting() as problems:
         dataset = load_dataset(config)
+        dataset.display_names()
         triples = _written_triples(dataset)
         sizes = _sizes(dataset, triples)
         hops = _hops(dataset, triples)

@@ -1,5 +1,6 @@
 """The model of a saved run, made again without the data set."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from recbole_rmcen.pipeline.building import build_model
 from recbole_rmcen.registry.catalogue import is_users_own, model_name
 from recbole_rmcen.training.state import from_arrays, load_state
 
+log = logging.getLogger(__name__)
+
 _TOLERANCE = 1e-3  # Of the largest score: far above another device's rounding.
 _ROWS_CHECKED_BY_USER = 64
 # Settings that release 0.2 and earlier did not save.
@@ -29,13 +32,18 @@ def evaluate(run: str | Path, model: Any = None) -> dict[str, Metrics]:
     `model` is needed only for a class of your own: the class, or its name.
     """
     folder = artifacts.RunFolder(run)
+    folder.check_sizes()
+    if folder.stage:
+        log.info("The refitted model has seen every row, so this scores the one before it.")
     scorer = rebuild(folder, model)
     return scorer.all_metrics(scorer.all_scores(), folder.calibration().f1_threshold)
 
 
-def rebuild(folder: artifacts.RunFolder, model: Any = None) -> Scorer:
-    data, weights = folder.arrays(artifacts.DATA), folder.arrays(artifacts.WEIGHTS)
+def rebuild(folder: artifacts.RunFolder, model: Any = None, stage: str = "") -> Scorer:
+    data, weights = folder.arrays(artifacts.DATA), folder.arrays(stage + artifacts.WEIGHTS)
     settings, ids = folder.settings(), folder.ids()
+    if settings.get("gpu_id"):  # The index is one of the machine that trained.
+        settings["gpu_id"] = "0"
     if model is not None:
         settings["model"] = model_name(model)
     elif is_users_own(name := str(settings.get("model"))):
@@ -45,28 +53,55 @@ def rebuild(folder: artifacts.RunFolder, model: Any = None) -> Scorer:
         )
     try:
         config = RunConfig(_OF_RUNS_WITHOUT_THEM | settings)
-        dataset = KnowledgeDataset.restore(config, ids, data["triples"])
-        if config["use_social"]:
-            dataset.friendships = data["friends"]
         splits = Splits(*(Rows.from_array(data[name]) for name in Splits._fields))
-        with seeded(config["seed"], config["device"]):
-            rebuilt = build_model(dataset, splits)
-        load_state(rebuilt, from_arrays(weights, config["device"]))
+        if stage:
+            splits = splits._replace(train=Rows.from_array(data["refit"]))
+        scorer = _untrained(config, ids, data["triples"], data.get("friends"), splits)
+        load_state(scorer.model, from_arrays(weights, config["device"]))
     except UserError:
         raise
     except (KeyError, ValueError, RuntimeError, OSError) as error:
         raise UserError(f"The files in {folder.path} do not belong together: {error}") from error
-    scorer = Scorer(rebuilt.eval(), dataset, splits)
     if folder.has(artifacts.SCORES):
-        _check_scores(folder, scorer)
+        _check_scores(folder, scorer, "refit" if stage else "valid")
     return scorer
 
 
-def _check_scores(folder: artifacts.RunFolder, scorer: Scorer) -> None:
+def with_new_items(scorer: Scorer, items: list[str], triples: np.ndarray) -> Scorer:
+    """A model with `items` after the others. The head of each triple is a place among `items`."""
+    dataset, n_known = scorer.dataset, scorer.dataset.item_num
+    ids = dataset.ids()
+    ids["entities"][n_known:n_known] = items
+    ids["items"] += items
+    # No inverses: a known item's neighbourhood stays as it was trained.
+    both = np.r_[dataset.triples(), triples]
+    both[:, ::2] += len(items) * (both[:, ::2] >= n_known)
+    both[len(both) - len(triples) :, 0] = n_known + triples[:, 0]
+    friends = dataset.friendships if scorer.config["use_social"] else None
+    grown = _untrained(scorer.config, ids, both, friends, scorer.splits)
+    grown.model.inherit(scorer.model)
+    return grown
+
+
+def _untrained(
+    config: RunConfig,
+    ids: dict[str, list[str]],
+    triples: np.ndarray,
+    friends: np.ndarray | None,
+    splits: Splits,
+) -> Scorer:
+    dataset = KnowledgeDataset.restore(config, ids, triples)
+    if friends is not None:
+        dataset.friendships = friends
+    with seeded(config["seed"], config["device"]):
+        return Scorer(build_model(dataset, splits).eval(), dataset, splits)
+
+
+def _check_scores(folder: artifacts.RunFolder, scorer: Scorer, name: str) -> None:
     # A model that draws as it scores repeats its scores only for the same batch.
     by_user = getattr(scorer.model, "predicts_by_user", False)
     first = slice(_ROWS_CHECKED_BY_USER if by_user else scorer.config["eval_batch_size"])
-    saved, rows = folder.arrays(artifacts.SCORES)["valid"][first], scorer.splits.valid[first]
+    saved, rows = folder.arrays(artifacts.SCORES)[name][first], scorer.splits.valid[first]
     found = scorer.predict(rows.users, rows.items)
     if found.shape != saved.shape or np.abs(found - saved).max() > _TOLERANCE * np.abs(saved).max():
         raise UserError(

@@ -7,7 +7,7 @@ import platform
 import secrets
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from importlib.metadata import version
 from logging.handlers import MemoryHandler
@@ -20,8 +20,15 @@ from recbole_rmcen import __version__
 _PACKAGES = ("recbole", "torch", "numpy", "scipy", "pandas")
 
 
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk gets one message, from the next file that the run cannot write."""
+        if not isinstance(sys.exception(), OSError):
+            super().handleError(record)
+
+
 @contextmanager
-def run_log() -> Iterator[Callable[[Path], None]]:
+def run_log() -> Iterator[Callable[[Path, bool], None]]:
     """Hold our log lines until the yielded function names their file, then write them there."""
     logger = logging.getLogger("recbole_rmcen")
     held, level = MemoryHandler(capacity=1), logger.level
@@ -29,8 +36,8 @@ def run_log() -> Iterator[Callable[[Path], None]]:
     fallback = [logging.lastResort] if logging.lastResort and not logger.hasHandlers() else []
     handlers = [held, *fallback]
 
-    def write_to(path: Path) -> None:
-        file = logging.FileHandler(path, mode="w", encoding="utf-8")
+    def write_to(path: Path, append: bool) -> None:
+        file = _LogFile(path, mode="a" if append else "w", encoding="utf-8")
         file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
         held.setTarget(file)
         held.flush()
@@ -45,7 +52,8 @@ def run_log() -> Iterator[Callable[[Path], None]]:
         for handler in handlers:
             logger.removeHandler(handler)
         if held.target:
-            held.target.close()
+            with suppress(OSError):
+                held.target.close()
         held.close()
 
 

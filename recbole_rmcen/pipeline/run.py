@@ -12,12 +12,15 @@ import torch
 from recbole_rmcen import artifacts
 from recbole_rmcen.config.files import ConfigFiles, Settings
 from recbole_rmcen.config.resolve import resolve
+from recbole_rmcen.data.sampling import make_sampler
+from recbole_rmcen.errors import DivergedError, UserError
 from recbole_rmcen.evaluation.calibration import calibrate
-from recbole_rmcen.evaluation.scorer import Scorer
 from recbole_rmcen.models.base import scores_by_vectors
-from recbole_rmcen.pipeline.building import recboles_failures, set_up
+from recbole_rmcen.pipeline import resuming
+from recbole_rmcen.pipeline.building import recboles_failures, set_up, trainer_for
 from recbole_rmcen.pipeline.record import digest, new_folder, peak_rss_mb, run_log, versions
-from recbole_rmcen.registry.catalogue import short_name
+from recbole_rmcen.registry.catalogue import MODELS, short_name
+from recbole_rmcen.training.checkpoint import Checkpoint
 from recbole_rmcen.training.protocol_trainer import ProtocolTrainer
 from recbole_rmcen.training.state import to_arrays
 
@@ -25,71 +28,155 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    out: str | Path | None = None, config_files: ConfigFiles = (), **settings: Any
+    out: str | Path | None = None,
+    config_files: ConfigFiles = (),
+    *,
+    resume: bool = False,
+    **settings: Any,
 ) -> dict[str, Any]:
     """Train and evaluate one model, and write its run folder.
 
     `settings` are any settings, `model` and `dataset` included. The default `out` is a new folder
-    in ./runs. Returns the content of result.json, with the folder's path under "run".
+    in ./runs. `resume` goes on with the run in `out`, with its settings. Returns the content of
+    result.json, with the folder's path under "run".
     """
     start = time.perf_counter()
+    if resume and out is None:
+        raise UserError("--resume needs the folder of the run, in --out.")
+    if out and resume and Path(out, artifacts.RESULT).exists():
+        return _finished(Path(out), config_files, settings)
     with run_log() as write_log_to:
-        resolved = resolve(config_files, settings)
+        if out and resume:
+            resolved = resuming.resumed_settings(Path(out), config_files, settings)
+        else:
+            resolved = resolve(config_files, settings)
         folder = Path(out or new_folder(short_name(resolved["model"]), resolved["dataset"]))
         artifacts.check_free(folder)
-        trainer = set_up(resolved)
+        run = _Run(folder, resolved)
         with artifacts.claimed(folder):
-            write_log_to(folder / artifacts.LOG)
-            result = _finish(trainer, resolved, folder, time.perf_counter() - start)
+            goes_on = (folder / artifacts.CHECKPOINT).exists()
+            if goes_on:
+                resuming.check_same_settings(folder, resolved, is_finished=False)
+            else:
+                artifacts.remove_checkpoints(folder)
+            write_log_to(folder / artifacts.LOG, goes_on)
+            result = run.finish(time.perf_counter() - start)
             log.info("Wrote %s.", folder)
     return result | {"run": str(folder)}
 
 
-def _finish(
-    trainer: ProtocolTrainer, settings: Settings, folder: Path, setup_seconds: float
-) -> dict[str, Any]:
-    scorer, start = trainer.scorer, time.perf_counter()
-    with recboles_failures(scorer.config):
-        trainer.run()
-        train_seconds = time.perf_counter() - start
-        scores = scorer.all_scores()
-        calibration = calibrate(scorer.splits.valid.labels, scores["valid"])
-        metrics = scorer.all_metrics(scores, calibration.f1_threshold)
-
-    ids, data = scorer.dataset.ids(), _data(scorer)
-    result = {
-        "format": artifacts.FORMAT,
-        **{key: settings[key] for key in ("model", "dataset", "seed")},
-        "epochs": len(trainer.history),
-        "best_epoch": trainer.best_epoch,
-        **metrics,
-        "seconds": {
-            "setup": setup_seconds,
-            "epoch": statistics.median(trainer.epoch_seconds),
-            "train": train_seconds,
-            "rank_all": scorer.ranking_seconds,
-        },
-        "history": trainer.history,
-        "peak_rss_mb": peak_rss_mb(),
-        "versions": versions(),
-        "threads": torch.get_num_threads(),
-        "data_sha256": digest(ids, *data.values()),
-    }
-    if scorer.config["use_social"]:  # Not in the digest, which all compared models share.
-        data["friends"] = scorer.dataset.friendships.astype(np.int32)
-    arrays = {
-        artifacts.DATA: data,
-        artifacts.WEIGHTS: to_arrays(trainer.best_state),
-        artifacts.SCORES: scores | scorer.ranking_by_user,
-    }
-    if scores_by_vectors(scorer.model):
-        users, items = (table.cpu().numpy() for table in scorer.model.tables())
-        arrays[artifacts.VECTORS] = {"users": users, "items": items}
-    artifacts.write_run(folder, settings, ids, calibration, arrays, result)
-    return result
+def _finished(folder: Path, config_files: ConfigFiles, flags: Settings) -> dict[str, Any]:
+    saved = artifacts.RunFolder(folder)
+    saved.check_sizes()
+    if config_files or flags:
+        settings = resuming.resumed_settings(folder, config_files, flags)
+        resuming.check_same_settings(folder, settings, is_finished=True)
+    log.info("%s is finished already.", folder)
+    return saved.result() | {"run": str(folder)}
 
 
-def _data(scorer: Scorer) -> artifacts.Arrays:
-    data = {name: rows.to_array() for name, rows in scorer.splits._asdict().items()}
-    data["triples"] = scorer.dataset.triples()
-    return {name: table.astype(np.int32) for name, table in data.items()}
+class _Run:
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        """Whatever can be wrong with the data shows here, before anything is written."""
+        self.folder, self.settings = folder, settings
+        self.trainer = set_up(settings)
+        dataset, splits = self.trainer.scorer.dataset, self.trainer.scorer.splits
+        self.ids, self.names = dataset.ids(), dataset.display_names()
+
+        data = {name: rows.to_array() for name, rows in splits._asdict().items()}
+        self.data = _compact(data | {"triples": dataset.triples()})
+        # All compared models share this digest, so it leaves out what only some of them use.
+        self.data_sha256 = digest(self.ids, *self.data.values())
+        _, valid, _ = dataset.positives_by_split
+        more = {"unscored": valid[~np.isin(valid.users, splits.train.users)].to_array()}
+        if dataset.config["use_social"]:
+            more["friends"] = dataset.friendships
+        self.data |= _compact(more)
+        self.checkpoint = self._checkpoint("")
+
+        if settings["refit"]:
+            first, *others = dataset.positives_by_split
+            self.all_rows = sum(others, first)
+            self.data |= _compact({"refit": self.all_rows.to_array()})
+            make_sampler(dataset, self.all_rows, settings["train_neg_sample_args"]["distribution"])
+
+    def finish(self, setup_seconds: float) -> dict[str, Any]:
+        trainer, scorer = self.trainer, self.trainer.scorer
+        trainer.use(self.checkpoint)
+        artifacts.write_settings(self.folder, self.settings)
+        try:
+            with recboles_failures(scorer.config):
+                trainer.run()
+                scores = scorer.all_scores()
+                calibration = calibrate(scorer.splits.valid.labels, scores["valid"])
+                metrics = scorer.all_metrics(scores, calibration.f1_threshold)
+                contents = _of_model(trainer, "")
+                if self.settings["refit"]:
+                    refitted = self._refit()
+                    scores["refit"] = refitted.scorer.scores("valid")
+                    contents |= _of_model(refitted, artifacts.REFIT)
+        except DivergedError:
+            artifacts.remove_checkpoints(self.folder)  # They would lead to the same end.
+            raise
+        except KeyboardInterrupt:
+            log.warning("Stopped. To go on: rmcen train --resume --out %s", self.folder)
+            raise
+
+        contents |= {
+            artifacts.IDS: self.ids,
+            artifacts.CALIBRATION: calibration,
+            artifacts.DATA: self.data,
+            artifacts.SCORES: scores | scorer.ranking_by_user,
+        }
+        if self.names:
+            contents[artifacts.NAMES] = self.names
+        result = self._result(metrics, setup_seconds)
+        return artifacts.write_run(self.folder, contents, result, len(self.settings))
+
+    def _refit(self) -> ProtocolTrainer:
+        scorer, epochs = self.trainer.scorer, self.trainer.best_epoch
+        log.info(f"Training again on all {len(self.all_rows):,} positives, up to epoch {epochs}.")
+        trainer = trainer_for(scorer.dataset, scorer.splits._replace(train=self.all_rows))
+        trainer.use(self._checkpoint(artifacts.REFIT))
+        trainer.run_for(epochs)
+        return trainer
+
+    def _checkpoint(self, stage: str) -> Checkpoint | None:
+        """Other models and their trainers may keep state that we cannot see."""
+        if self.settings["model"] not in MODELS:
+            return None
+        path = self.folder / (stage + artifacts.CHECKPOINT)
+        return Checkpoint(path, digest(self.data_sha256, *self.data.values()))
+
+    def _result(self, metrics: dict[str, Any], setup_seconds: float) -> dict[str, Any]:
+        trainer = self.trainer
+        return {
+            "format": artifacts.FORMAT,
+            **{key: self.settings[key] for key in ("model", "dataset", "seed")},
+            "epochs": len(trainer.history),
+            "best_epoch": trainer.best_epoch,
+            **metrics,
+            "seconds": {
+                "setup": setup_seconds,
+                "epoch": statistics.median(trainer.epoch_seconds),
+                "train": trainer.train_seconds,
+                "rank_all": trainer.scorer.ranking_seconds,
+            },
+            "history": trainer.history,
+            "peak_rss_mb": peak_rss_mb(),
+            "versions": versions(),
+            "threads": torch.get_num_threads(),
+            "data_sha256": self.data_sha256,
+        }
+
+
+def _of_model(trainer: ProtocolTrainer, stage: str) -> dict[str, Any]:
+    contents = {stage + artifacts.WEIGHTS: to_arrays(trainer.best_state)}
+    if scores_by_vectors(trainer.model):
+        users, items = (table.cpu().numpy() for table in trainer.model.tables())
+        contents[stage + artifacts.VECTORS] = {"users": users, "items": items}
+    return contents
+
+
+def _compact(tables: artifacts.Arrays) -> artifacts.Arrays:
+    return {name: table.astype(np.int32) for name, table in tables.items()}

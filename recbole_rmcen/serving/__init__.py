@@ -1,1 +1,1 @@
-"""Using one saved run. One that has vectors needs neither torch nor RecBole."""
+"""Using one saved run. Scores from its vectors need neither torch nor RecBole."""

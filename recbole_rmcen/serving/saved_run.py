@@ -1,7 +1,10 @@
-"""Scores from a run folder: from its vectors where it has them, else from its rebuilt model."""
+"""A run folder, opened for use. It takes and gives the user's own ids."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import repeat
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -11,87 +14,195 @@ from scipy.special import expit
 
 from recbole_rmcen import artifacts
 from recbole_rmcen.data.atomic import PAIRS
-from recbole_rmcen.data.tables.pairs import read_pairs
+from recbole_rmcen.data.problems import counted
+from recbole_rmcen.data.tables.reading import Source
 from recbole_rmcen.errors import UserError
+from recbole_rmcen.serving.explanation import Explainer
+from recbole_rmcen.serving.export import write_vectors
+from recbole_rmcen.serving.histories import Histories
+from recbole_rmcen.serving.ids import GivenIds, Ids
+from recbole_rmcen.serving.new_items import read_new_items
+from recbole_rmcen.serving.ranking import Ranker
+from recbole_rmcen.serving.scores import Scores
 
 log = logging.getLogger(__name__)
 
-_PAIRS_AT_ONCE = 4096
-_IDS_SHOWN = 5
-_SIDES = ("users", "items")
+_SCORES_AT_ONCE, _ROWS_AT_ONCE = 1 << 22, 1 << 16
+_NOTHING = np.zeros(0, dtype=np.int64)
 
 
 class SavedRun:
     def __init__(self, path: str | Path, model: Any = None) -> None:
-        folder = artifacts.RunFolder(path)
+        self._folder = folder = artifacts.RunFolder(path)
+        folder.check_sizes()
         self.result = folder.result()
-        self._calibration = folder.calibration()
-        ids = folder.ids()
-        self._score: Callable[[np.ndarray, np.ndarray], np.ndarray]
-        if folder.has(artifacts.VECTORS):
-            self._score = _Vectors(folder, ids).products
-        else:
-            from recbole_rmcen.pipeline.rebuilding import rebuild
+        self._calibration, self._ids = folder.calibration(), folder.ids()
+        self._names = folder.names()
+        self._scores = Scores(folder, self._ids, model)
+        self._users = Ids("user_id", self._ids["users"], {})
+        self._items = Ids("item_id", self._ids["items"], self._names.get("items", {}))
+        self._new_triples = np.zeros((0, 3), dtype=np.int64)
 
-            self._score = rebuild(folder, model).predict
-        # Row 0 is RecBole's padding.
-        self._user_ids, self._item_ids = (pd.Index(ids[side][1:], dtype=object) for side in _SIDES)
+    @cached_property
+    def _histories(self) -> Histories:
+        data = self._folder.arrays(artifacts.DATA)
+        try:
+            return Histories(data, len(self._users), len(self._ids["items"]))
+        except (KeyError, ValueError) as error:
+            raise UserError(
+                f"In {self._folder.path}, {artifacts.IDS} and {artifacts.DATA} do not belong "
+                "together."
+            ) from error
 
     def predict(self, pairs: pd.DataFrame) -> pd.DataFrame:
         """`user_id`, `item_id`, `score` and `probability` for each row of `pairs`, in its order."""
-        if missing := [name for name in PAIRS if name not in pairs]:
-            raise UserError(f"The pairs have no column {missing[0]}, only {list(pairs.columns)}.")
-        users = _positions(pairs["user_id"], self._user_ids) + 1
-        items = _positions(pairs["item_id"], self._item_ids) + 1
-        scores = self._score(users, items).astype(np.float64)
+        users, items = self._users.rows(pairs), self._items.rows(pairs)
+        scores = self._scores.of_pairs(users, items)
+        if blank := self._scores.n_blank(users):
+            log.warning("Users with no training positive score 0 for every item: %d here.", blank)
         probabilities = expit(self._calibration.slope * scores + self._calibration.intercept)
         return pairs[PAIRS].assign(score=scores, probability=probabilities)
 
+    def recommend(
+        self,
+        users: GivenIds | None = None,
+        k: int = 20,
+        *,
+        items: GivenIds | None = None,
+        allow: GivenIds | None = None,
+        ban: GivenIds | None = None,
+        include_seen: bool = False,
+    ) -> pd.DataFrame:
+        """`user_id`, `item_id`, `rank`, `score` and, where there are names, `name`.
 
-class _Vectors:
-    def __init__(self, folder: artifacts.RunFolder, ids: dict[str, list[str]]) -> None:
-        vectors = folder.arrays(artifacts.VECTORS)
-        if any(len(ids.get(side, ())) != len(vectors.get(side, [None])) for side in _SIDES):
-            raise UserError(
-                f"In {folder.path}, {artifacts.IDS} and {artifacts.VECTORS} do not belong together."
+        They are the top `k` for `users`; for someone new who has `items`; or else for everyone.
+        """
+        if items is None:
+            first, *more = self.stream(users, k, allow=allow, ban=ban, include_seen=include_seen)
+            return pd.concat([first, *more], ignore_index=True) if more else first
+        if users is not None:
+            raise UserError("Give either users or the items of someone new, not both.")
+        ranker, history = self._ranker(k, allow, ban), np.unique(self._items.rows(items))
+        if len(history):
+            scores = self._scores.of_history(history)
+        else:
+            log.warning("The history is empty, so these are the most popular items.")
+            scores = self._popularity()
+        seen = _NOTHING if include_seen else history
+        return ranker.table(np.array([None]), scores[None], [seen])
+
+    def stream(
+        self,
+        users: GivenIds | None = None,
+        k: int = 20,
+        *,
+        allow: GivenIds | None = None,
+        ban: GivenIds | None = None,
+        include_seen: bool = False,
+    ) -> Iterator[pd.DataFrame]:
+        """As `recommend`, a few users at a time, so that memory does not grow with their number."""
+        ranker, histories = self._ranker(k, allow, ban), self._histories
+        rows = np.arange(1, len(self._users)) if users is None else self._users.rows(users)
+        if len(cold := rows[histories.is_cold[rows]]):
+            log.warning(
+                f"The most popular items go to {counted(len(cold), 'user')} with no history in "
+                f"training, such as {self._users.texts[cold[0]]!r}."
             )
-        self.users, self.items = (vectors[side] for side in _SIDES)
+        n_items = len(self._items)
+        step = min(_SCORES_AT_ONCE // n_items, _ROWS_AT_ONCE // min(k, n_items)) + 1
+        for start in range(0, max(len(rows), 1), step):
+            some = rows[start : start + step]
+            scores = self._scores.of_users(some) if len(some) else np.zeros((0, n_items))
+            if len(cold):
+                scores[histories.is_cold[some]] = self._popularity()
+            seen = repeat(_NOTHING, len(some)) if include_seen else map(histories.seen, some)
+            yield ranker.table(self._users.texts[some], scores, seen)
 
-    def products(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        scores = np.empty(len(users))
-        for start in range(0, len(users), _PAIRS_AT_ONCE):
-            part = slice(start, start + _PAIRS_AT_ONCE)
-            vectors = self.users[users[part]], self.items[items[part]]
-            scores[part] = np.einsum("ij,ij->i", *vectors, dtype=np.float64)
-        if cold := np.count_nonzero(~self.users[np.unique(users)].any(axis=1)):
-            log.warning("Users with no training positive score 0 for every item: %d here.", cold)
-        return scores
+    def explain(
+        self,
+        user: str | int | None = None,
+        item: str | int | None = None,
+        *,
+        items: GivenIds | None = None,
+        plot: str | Path | None = None,
+        top: int = 10,
+    ) -> pd.DataFrame:
+        """The parts of the score of `item`, for `user` or for someone new who has `items`.
 
+        The largest come first. `attrs["score"]` is the score, to which `contribution` sums. The
+        `top` largest are drawn in the file `plot`.
+        """
+        if item is None or (user is None) == (items is None):
+            raise UserError("An explanation needs an item, and a user or someone's items.")
+        (target,) = self._items.rows([item])
+        if items is None:
+            (row,) = self._users.rows([user])
+            history = self._histories.trained(row)
+            score = self._scores.of_pairs(np.array([row]), np.array([target]))[0]
+        else:
+            row, history = 0, np.unique(self._items.rows(items))
+            score = self._scores.of_history(history)[target]
+        if self._histories.is_cold[row] and not len(history):
+            log.warning("There is no history, so `recommend` gives popular items, not this score.")
+        parts, scorer = self._scores.parts(row, history, target)
+        ids = scorer.dataset.ids()
+        table = Explainer(
+            self._users,
+            Ids("item_id", ids["items"], self._items.names),
+            Ids("entity_id", ids["entities"], self._names.get("entities", {})),
+            ids["relations"],
+            scorer.config["kg_reverse_r"],
+        ).table(parts, target, scorer.model.triples)
+        table.attrs = {
+            "score": float(score),
+            "user_id": self._users.texts[row] if row else None,
+            "item_id": self._items.texts[target],
+            "item": self._items.label(target),
+        }
+        if plot is not None:
+            from recbole_rmcen.serving.plot import save_plot
 
-def load(run: str | Path, model: Any = None) -> SavedRun:
-    """Open a run folder. No code from its files is executed.
+            save_plot(table, top, Path(plot))
+        return table
 
-    `model` is needed only for a class of your own: the class, or its name.
-    """
-    return SavedRun(run, model)
+    def add_items(self, triples: Source, encoding: str = "utf-8") -> list[str]:
+        """Add items to this object, not to the folder, and return their ids.
 
+        `triples` is a data frame or a file: each head is a new item, each tail a known entity.
+        """
+        known = self._folder.arrays(artifacts.DATA)["triples"]
+        new, rows = read_new_items(triples, encoding, self._items, self._ids, known)
+        added = self._items.texts[len(self._ids["items"]) :].tolist()
+        rows[:, 0] += len(added)
+        rows = np.r_[self._new_triples, rows]
+        self._scores.set_new_items(added + new, rows)
+        self._new_triples = rows
+        self._items = Ids("item_id", [*self._items.texts, *new], self._items.names)
+        return new
 
-def predict(
-    run: str | Path, pairs: str | Path | pd.DataFrame, encoding: str = "utf-8", model: Any = None
-) -> pd.DataFrame:
-    """Score the pairs in a data frame or a file with a saved run."""
-    saved = load(run, model)
-    if isinstance(pairs, pd.DataFrame):
-        return saved.predict(pairs)
-    return saved.predict(read_pairs(Path(pairs), encoding)).reset_index(drop=True)
+    def export(self, out: str | Path) -> None:
+        """Write `users.npy`, `items.npy` and `ids.json`, which has the id of each of their rows."""
+        users, items = self._scores.vectors()
+        ids = {"users": self._users.texts[1:].tolist(), "items": self._items.texts[1:].tolist()}
+        write_vectors(Path(out), {"users": users[1:], "items": items[1:]}, ids)
+        log.info(
+            f"Wrote {len(users) - 1:,} user and {len(items) - 1:,} item vectors of size "
+            f"{items.shape[1]} to {out}."
+        )
 
+    def _ranker(self, k: int, allow: GivenIds | None, ban: GivenIds | None) -> Ranker:
+        if not isinstance(k, Integral) or k < 1:
+            raise UserError(f"k is {k!r}; it should be a whole number of 1 or more.")
+        is_barred = np.full(len(self._items), allow is not None)
+        if allow is not None:
+            is_barred[self._items.rows(allow, "allowed items")] = False
+        if ban is not None:
+            is_barred[self._items.rows(ban, "banned items")] = True
+        is_barred[0] = True
+        if is_barred.all():
+            log.warning("The lists of allowed and banned items leave nothing to recommend.")
+        return Ranker(self._items, k, np.flatnonzero(is_barred))
 
-def _positions(column: pd.Series, known: pd.Index) -> np.ndarray:
-    given = column.astype(str).astype(object)
-    positions = known.get_indexer(given)
-    if len(unknown := given[positions < 0].drop_duplicates()):
-        place = column.index.name or "row"
-        shown = ", ".join(f"{id_!r} ({place} {at})" for at, id_ in unknown.head(_IDS_SHOWN).items())
-        more = f" and {len(unknown) - _IDS_SHOWN:,} more" if len(unknown) > _IDS_SHOWN else ""
-        raise UserError(f"This run does not know the {column.name} {shown}{more}.")
-    return positions
+    def _popularity(self) -> np.ndarray:
+        counts = self._histories.popularity
+        return np.pad(counts, (0, len(self._items) - len(counts)))

@@ -1,6 +1,7 @@
-"""Training under our protocol: nothing is written, and the best weights stay in memory."""
+"""Training under our protocol. The best weights stay in memory; only a checkpoint is written."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from recbole_rmcen.compat import without_tensorboard
 from recbole_rmcen.evaluation.scorer import Scorer
 from recbole_rmcen.models.base import Recommender
+from recbole_rmcen.training.checkpoint import Checkpoint
 from recbole_rmcen.training.determinism import repeatable
 from recbole_rmcen.training.loaders import training_loader
 from recbole_rmcen.training.memory import reusing_memory
@@ -20,6 +22,9 @@ from recbole_rmcen.training.state import State, load_state, state_of
 from recbole_rmcen.training.trainer import CheckedTrainer
 
 log = logging.getLogger(__name__)
+
+_TRAINING_PER_SAVING = 20
+"""A checkpoint waits until training has run this many times as long as the last one took."""
 
 
 def protocol_trainer(scorer: Scorer, started: float) -> "ProtocolTrainer":
@@ -43,6 +48,9 @@ class ProtocolTrainer(CheckedTrainer):
         self.epoch_seconds: list[float] = []
         self.best_epoch = 0
         self.best_state: State = {}
+        self.train_seconds, self.has_finished = 0.0, False
+        self._checkpoint: Checkpoint | None = None
+        self._next_saving = 0.0
 
         self.loader = training_loader(scorer.dataset, scorer.splits.train)
         self._progress = Progress(
@@ -58,15 +66,49 @@ class ProtocolTrainer(CheckedTrainer):
         )
         self._bar = self._progress.add_task("", total=self.epochs)
 
+    def use(self, checkpoint: Checkpoint | None) -> None:
+        """Go on from it if its file exists, and keep it up to date."""
+        self._checkpoint = checkpoint
+        if checkpoint and checkpoint.path.exists():
+            checkpoint.restore(self)
+            self.start_epoch = len(self.history)
+            log.info("Resuming from %s, after epoch %d.", checkpoint.path, self.start_epoch)
+
     def run(self, on_validation: Callable[[int, float], None] | None = None) -> None:
         """Train until validation stops improving; leave the best weights, in eval mode."""
-        with self._progress, reusing_memory(), repeatable(self.config):
-            self.fit(self.loader, self.scorer, verbose=False, callback_fn=on_validation)
-            self._progress.update(self._bar, total=len(self.history))
+        self._fit(self.scorer, on_validation)
+
+    def run_for(self, epochs: int) -> None:
+        """Train with no validation, and leave the last weights."""
+        self.epochs = epochs
+        self._fit(None, None)
+
+    def _fit(self, validation: Scorer | None, callback: Any) -> None:
+        self._setup_seconds = time.perf_counter() - self.started
+        self.started -= self.train_seconds
+        if not self.has_finished:
+            self._progress.update(self._bar, total=self.epochs, completed=self.start_epoch)
+            with self._progress, reusing_memory(), repeatable(self.config):
+                self.fit(self.loader, validation, verbose=False, callback_fn=callback)
+                self._progress.update(self._bar, total=len(self.history))
+            self.has_finished = True
+            self._save_progress()
         load_state(self.model, self.best_state)
         self.model.eval()
 
+    def _save_progress(self) -> None:
+        """The clock stands still meanwhile, so that times compare with other models'."""
+        start = time.perf_counter()
+        self.train_seconds = start - self.started - self._setup_seconds
+        if self._checkpoint and (self.has_finished or start >= self._next_saving):
+            self._checkpoint.save(self)
+            taken = time.perf_counter() - start
+            self.started += taken
+            self._next_saving = start + taken * (1 + _TRAINING_PER_SAVING)
+
     def _train_epoch(self, train_data: Any, epoch_idx: int, *args: Any, **kwargs: Any) -> Any:
+        if epoch_idx > self.start_epoch:  # RecBole has only now judged the epoch before.
+            self._save_progress()
         start = time.perf_counter()
         loss = super()._train_epoch(train_data, epoch_idx)
         now = time.perf_counter()
@@ -96,8 +138,9 @@ class ProtocolTrainer(CheckedTrainer):
     def _save_checkpoint(self, epoch: int, verbose: bool = True, **kwargs: Any) -> None:
         self.best_epoch = epoch + 1
         self.best_state = state_of(self.model)
-        best = f"best {self.valid_metric} {self.best_valid_score:.4f} in epoch {self.best_epoch}"
-        self._progress.update(self._bar, description=best, refresh=True)
+        if math.isfinite(score := self.best_valid_score):
+            best = f"best {self.valid_metric} {score:.4f} in epoch {self.best_epoch}"
+            self._progress.update(self._bar, description=best, refresh=True)
 
 
 def _total(loss: Any) -> float:

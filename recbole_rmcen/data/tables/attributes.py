@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import pandas as pd
 
@@ -29,7 +30,7 @@ def attribute_triples(table: Table, chosen: Sequence[str] | None, separator: str
         cells = table.rows[by_place.get(place, str(place))].dropna()
         codes, distinct = pd.factorize(cells)
         lists = pd.Series([_values(cell, separator) for cell in distinct.tolist()], dtype=object)
-        tails = relation + ":" + lists.explode().dropna().astype(TEXT).rename("tail_id")
+        tails = value_entity(relation, lists.explode().dropna().astype(TEXT)).rename("tail_id")
         rows = table.rows.loc[cells.index, ["item"]].assign(code=codes)
         triples = rows.join(tails, on="code", how="inner").sort_index(kind="stable")
         found.append(triples.assign(relation_id=relation).astype({"relation_id": TEXT}))
@@ -38,6 +39,11 @@ def attribute_triples(table: Table, chosen: Sequence[str] | None, separator: str
     if triples.empty:
         raise UserError(f"{table.origin} has no value in any column of attributes.")
     return triples[["item_id", "relation_id", "tail_id"]]
+
+
+def value_entity(relation: str, value: Any) -> Any:
+    """The id of the entity for one value, or for a column of them."""
+    return relation + ":" + value
 
 
 def one_line(text: str) -> str:

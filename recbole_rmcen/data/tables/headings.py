@@ -12,6 +12,10 @@ Names = list[set[str]]
 NO_COLUMN = "none"
 
 
+class NoColumnError(UserError):
+    """No heading fits a role that the table must have."""
+
+
 def plain(heading: str) -> str:
     """`User-ID`, `userId` and `user_id:token` are all `userid`."""
     return re.sub(r":(token|float)(_seq)?$|[\W_]", "", heading.strip().casefold())
@@ -50,6 +54,10 @@ class Kind:
 
 
 PAIRS = Kind({"user": _USER, "item": _ITEM})
+LISTS = {
+    "user": Kind({"user": [*_USER, {"id"}]}),
+    "item": Kind({"item": _LISTED_ITEM}),
+}
 KINDS = {
     "interactions": Kind(
         PAIRS.required,
@@ -115,7 +123,7 @@ class Headings:
                 found[role] = candidates[0]
         if missing := [role for role in self.kind.required if role not in found]:
             example = ",".join(self.kind.required)
-            raise UserError(
+            raise NoColumnError(
                 f"{where}: found no column for the {' or the '.join(missing)}. {listed} "
                 + self._remedy(missing)
                 + f" If it has no header, give one, as in --header {self.table}={example}."
@@ -125,7 +133,8 @@ class Headings:
 
     def _remedy(self, roles: list[str]) -> str:
         if self.table is None:
-            return "It needs a header with one user_id and one item_id."
+            needed = " and one ".join(f"{role}_id" for role in self.kind.required)
+            return f"It needs a header with one {needed}."
         return f"Choose with {' and '.join(f'--{role}-column' for role in roles)}."
 
     def _candidates(self, role: str, headings: Sequence[str]) -> list[int]:

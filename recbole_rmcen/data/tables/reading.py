@@ -35,6 +35,10 @@ _LINES_SEARCHED = 30
 _PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
+class EmptyError(UserError):
+    """The file holds nothing, not even a header."""
+
+
 @dataclass(frozen=True)
 class Format:
     """What the user said about a file."""
@@ -61,7 +65,9 @@ class Table:
 
 def read_table(source: Source, finder: Headings, form: Format) -> Table:
     if isinstance(source, pd.DataFrame):
-        return _of_frame(Origin(f"The data frame {finder.table}", "row"), source, finder, form)
+        return _of_frame(
+            Origin(f"The data frame {finder.table or ''}".strip(), "row"), source, finder, form
+        )
     path = Path(source).expanduser()
     content = read_bytes(path)
     if content.startswith(_PARQUET):
@@ -75,7 +81,7 @@ def read_table(source: Source, finder: Headings, form: Format) -> Table:
 
 def _of_text(path: Path, text: str, finder: Headings, form: Format) -> Table:
     if not (first := first_lines(text, _LINES_SEARCHED)):
-        raise UserError(f"{path} is empty.")
+        raise EmptyError(f"{path} is empty.")
     dialects = [
         Dialect(separator, form.quoting, form.escape)
         for separator in ([form.separator] if form.separator else _SEPARATORS)
@@ -127,7 +133,7 @@ def _of_workbook(path: Path, content: bytes, finder: Headings, form: Format) -> 
 
     heads = {name: head for name, rows in sheets.items() if (head := _first_rows(rows))}
     if not heads:
-        raise UserError(f"{path} is empty.")
+        raise EmptyError(f"{path} is empty.")
     fitting = [
         name
         for name, head in heads.items()

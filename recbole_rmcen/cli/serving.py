@@ -1,0 +1,125 @@
+"""The commands that use a saved run."""
+
+import csv
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from recbole_rmcen.cli.flags import EITHER_SPELLING, OWN_CLASS, PATH
+from recbole_rmcen.cli.output import print_explanation, print_records
+from recbole_rmcen.errors import UserError
+
+
+def _with_a_run(function: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        OWN_CLASS,
+        click.option("--encoding", default="utf-8", help="Of the files that are not UTF-8."),
+        click.option("--new-items", type=PATH, help="Triples of items to add for this command."),
+        click.argument("run", type=PATH),
+    ):
+        function = option(function)
+    return function
+
+
+def _listed(_: Any, __: Any, values: tuple[str, ...]) -> list[str] | None:
+    """An id with a comma goes in double quotes, as in CSV."""
+    rows = csv.reader([" ".join(value.splitlines()) for value in values], skipinitialspace=True)
+    return [id_.strip() for row in rows for id_ in row if id_.strip()] if values else None
+
+
+def _list_option(name: str, text: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(name, multiple=True, callback=_listed, metavar="A,B", help=text)
+
+
+_HISTORY = _list_option("--items", "The history of someone who was not in training.")
+
+
+@click.command(context_settings=EITHER_SPELLING)
+@_with_a_run
+@click.argument("pairs", type=PATH)
+def predict(**given: Any) -> None:
+    """Score the user_id and item_id pairs of a table."""
+    from recbole_rmcen.serving import commands
+
+    scored = commands.predict(**given)
+    scored.to_csv(sys.stdout.buffer, sep="\t", index=False, lineterminator="\n", encoding="utf-8")
+
+
+@click.command(context_settings=EITHER_SPELLING)
+@click.option("--user", multiple=True, help="A user's id. Repeat it for several.")
+@click.option("--users-file", type=PATH, help="A file of users' ids.")
+@click.option("--all", "everyone", is_flag=True, help="Every user.")
+@_HISTORY
+@click.option("-k", "--k", default=20, show_default=True, help="Items for each user.")
+@click.option("--include-seen", is_flag=True, help="Also give items that the user has.")
+@_list_option("--allow", "Give only these items.")
+@click.option("--allow-file", type=PATH, help="A file of allowed items.")
+@_list_option("--ban", "Never give these items.")
+@click.option("--ban-file", type=PATH, help="A file of banned items.")
+@click.option("--format", "form", type=click.Choice(["csv", "json"]), default="csv")
+@_with_a_run
+def recommend(
+    run: Path, model: str | None, new_items: Path | None, encoding: str, **given: Any
+) -> None:
+    """Print the top items for some users, for all of them, or for someone new."""
+    choices = [given["user"] or given["users_file"], given["everyone"], given["items"] is not None]
+    if sum(map(bool, choices)) != 1:
+        raise UserError(
+            "Say whom to recommend for, with one of --user, --users-file, --all and --items."
+        )
+    from recbole_rmcen.data.tables.lists import read_ids
+    from recbole_rmcen.serving.commands import load
+
+    def joined(ids: Any, path: Path | None, role: str) -> Any:
+        if path is None:
+            return ids
+        listed = read_ids(path, role, encoding)
+        return listed if ids is None else [*ids, *listed]
+
+    users = joined(given["user"] or None, given["users_file"], "user")
+    options = {
+        name: joined(given[name], given[f"{name}_file"], "item") for name in ("allow", "ban")
+    }
+    options |= {name: given[name] for name in ("k", "include_seen")}
+    saved = load(run, model, new_items, encoding)
+    if given["items"] is None:
+        print_records(saved.stream(users, **options), given["form"])
+    else:
+        print_records([saved.recommend(items=given["items"], **options)], given["form"])
+
+
+@click.command(context_settings=EITHER_SPELLING)
+@click.option("--user", help="A user's id.")
+@_HISTORY
+@click.option("--item", required=True, help="The item whose score to explain.")
+@click.option("--top", type=click.IntRange(1), default=10, help="Parts to show.  [default: 10]")
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@click.option(
+    "--plot",
+    type=PATH,
+    is_flag=False,
+    flag_value="explanation.png",
+    help="Also draw them, as PNG, PDF or SVG.  [default: explanation.png]",
+)
+@_with_a_run
+def explain(
+    user: str | None, items: Any, item: str, top: int, form: str, plot: Path | None, **opening: Any
+) -> None:
+    """Split a score into parts that sum to it."""
+    from recbole_rmcen.serving.commands import load
+
+    parts = load(**opening).explain(user, item, items=items, plot=plot, top=top)
+    print_explanation(parts, top, form)
+
+
+@click.command(context_settings=EITHER_SPELLING)
+@click.option("--out", type=PATH, required=True, help="The folder to write to.")
+@_with_a_run
+def export(out: Path, **opening: Any) -> None:
+    """Write the vectors of users and items, with their ids, for a vector index."""
+    from recbole_rmcen.serving.commands import load
+
+    load(**opening).export(out)

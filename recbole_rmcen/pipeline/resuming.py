@@ -1,0 +1,43 @@
+"""What a run may take over from an earlier one in its folder."""
+
+from pathlib import Path
+
+from recbole_rmcen import artifacts
+from recbole_rmcen.config.files import ConfigFiles, Settings, listed_files
+from recbole_rmcen.config.resolve import resolve
+from recbole_rmcen.config.schema import INERT_KEYS, MACHINE_KEYS
+from recbole_rmcen.errors import UserError
+from recbole_rmcen.registry.catalogue import is_users_own, model_name
+
+
+def has_begun(folder: Path) -> bool:
+    is_ours = any((folder / name).exists() for name in (artifacts.LOG, artifacts.RESULT))
+    return is_ours and (folder / artifacts.CONFIG).exists()
+
+
+def resumed_settings(folder: Path, config_files: ConfigFiles, flags: Settings) -> Settings:
+    """The folder's settings lie below those that are given, so none has to be given again."""
+    files = listed_files(config_files)
+    if has_begun(folder):
+        saved = str(artifacts.read_settings(folder).get("model"))
+        # A run folder may not choose code to import.
+        assumed = None if is_users_own(saved) else saved
+        if model_name(flags.get("model", assumed)) == saved:
+            files.insert(0, folder / artifacts.CONFIG)
+    return resolve(files, flags)
+
+
+def check_same_settings(folder: Path, settings: Settings, is_finished: bool) -> None:
+    saved = {"refit": False} | artifacts.read_settings(folder)
+    free = (INERT_KEYS | MACHINE_KEYS) - ({"refit"} if is_finished else set())
+    for key, value in saved.items():
+        if key not in free and settings.get(key, value) != value:
+            what, remedy = (
+                ("a finished run", "")
+                if is_finished
+                else ("a stopped run", f", or delete {artifacts.CHECKPOINT} to start afresh")
+            )
+            raise UserError(
+                f"{folder} holds {what} with {key}={value!r}, not {settings[key]!r}. "
+                f"Pass --resume with no other settings to keep it, choose another --out{remedy}."
+            )

@@ -1,0 +1,113 @@
+"""Scores by row number: from a run's vectors where it has them, else from its rebuilt model."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from recbole_rmcen import artifacts
+from recbole_rmcen.errors import UserError
+
+if TYPE_CHECKING:
+    from recbole_rmcen.evaluation.scorer import Scorer
+
+_PAIRS_AT_ONCE = 4096
+_SIDES = ("users", "items")
+
+
+class _Vectors:
+    def __init__(self, folder: artifacts.RunFolder, ids: dict[str, list[str]]) -> None:
+        name = folder.stage + artifacts.VECTORS
+        vectors = folder.arrays(name)
+        if any(len(ids.get(side, ())) != len(vectors.get(side, [None])) for side in _SIDES):
+            raise UserError(f"In {folder.path}, {artifacts.IDS} and {name} do not belong together.")
+        self.users, self.items = (vectors[side] for side in _SIDES)
+
+    def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        scores = np.empty(len(users))
+        for start in range(0, len(users), _PAIRS_AT_ONCE):
+            part = slice(start, start + _PAIRS_AT_ONCE)
+            vectors = self.users[users[part]], self.items[items[part]]
+            scores[part] = np.einsum("ij,ij->i", *vectors, dtype=np.float64)
+        return scores
+
+    def score_all(self, users: np.ndarray) -> np.ndarray:
+        return self.users[users] @ self.items.T
+
+
+class Scores:
+    """Added items go through a second model, so that they change no score of the others."""
+
+    def __init__(self, folder: artifacts.RunFolder, ids: dict[str, list[str]], model: Any) -> None:
+        self._folder, self._own_class, self._n_known = folder, model, len(ids["items"])
+        self._grown: Scorer | None = None
+        has_vectors = folder.has(folder.stage + artifacts.VECTORS)
+        self._known = _Vectors(folder, ids) if has_vectors else self._rebuilt
+
+    @cached_property
+    def _rebuilt(self) -> "Scorer":
+        from recbole_rmcen.pipeline.rebuilding import rebuild
+
+        return rebuild(self._folder, self._own_class, self._folder.stage)
+
+    def of_pairs(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        scores, is_new = np.empty(len(users)), items >= self._n_known
+        for source, own in ((self._known, ~is_new), (self._grown, is_new)):
+            if source and own.any():
+                scores[own] = source.predict(users[own], items[own])
+        return scores
+
+    def of_users(self, users: np.ndarray) -> np.ndarray:
+        """Users by items."""
+        scores = self._known.score_all(users)
+        if self._grown:
+            return np.c_[scores, self._grown.score_all(users)[:, self._n_known :]]
+        return scores
+
+    def of_history(self, history: np.ndarray) -> np.ndarray:
+        task = "Serving someone new"
+        scores = self._model(task, history).history_scores(history).cpu().numpy()
+        if self._grown and len(scores) == self._n_known:
+            of_all = self._grown.model.history_scores(history).cpu().numpy()
+            return np.r_[scores, of_all[self._n_known :]]
+        return scores
+
+    def parts(self, user: int, history: np.ndarray, item: int) -> tuple[pd.DataFrame, "Scorer"]:
+        """The second result is the model whose row numbers the parts have."""
+        model = self._model("An explanation", np.append(history, item))
+        scorer = self._rebuilt if model is self._rebuilt.model else self._grown
+        assert scorer is not None
+        return model.parts(user, history, item), scorer
+
+    def n_blank(self, users: np.ndarray) -> int:
+        """How many of these users have a vector of zeros."""
+        if not isinstance(self._known, _Vectors):
+            return 0
+        return int(np.count_nonzero(~self._known.users[np.unique(users)].any(axis=1)))
+
+    def vectors(self) -> tuple[np.ndarray, np.ndarray]:
+        if isinstance(self._known, _Vectors):
+            users, items = self._known.users, self._known.items
+        else:
+            model = self._model("Of the models whose score is no product of vectors, export")
+            if not model.learns_by_epochs:
+                raise UserError("With latent_weight=0, the model has no vectors to export.")
+            users, items = (table.cpu().numpy() for table in model.tables())
+        if self._grown:
+            items = np.r_[items, self._grown.model.tables()[1][self._n_known :].cpu().numpy()]
+        return users, items
+
+    def set_new_items(self, items: list[str], triples: np.ndarray) -> None:
+        from recbole_rmcen.pipeline.rebuilding import with_new_items
+
+        self._model("Adding items")
+        self._grown = with_new_items(self._rebuilt, items, triples)
+
+    def _model(self, task: str, items: np.ndarray | None = None) -> Any:
+        if self._grown and items is not None and (items >= self._n_known).any():
+            return self._grown.model
+        if not hasattr(self._rebuilt.model, "history_scores"):
+            name = self._rebuilt.config["model"]
+            raise UserError(f"{task} needs RMCEN or RMCENPlus, and this run is of {name}.")
+        return self._rebuilt.model
