@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, Literal
 
@@ -50,7 +50,8 @@ class Scorer:
 
     def score_all(self, users: np.ndarray) -> np.ndarray:
         """Users by items."""
-        with self._seeded():
+        # Ours draw nothing as they score, and seeding takes as long as one user's scores.
+        with nullcontext() if isinstance(self.model, Recommender) else self._seeded():
             return self._score_all(users).float().cpu().numpy()
 
     def scores(self, phase: Phase) -> np.ndarray:

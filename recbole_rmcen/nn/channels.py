@@ -148,7 +148,7 @@ class Channels(nn.Module):
         """The head's input, with the kinds first. The other dimensions are broadcast."""
         squashed = masses.abs().mul_(self.n_items / _SMALLEST_SHARE).log1p_().copysign_(masses)
         parts = (squashed, tastes, self.traits[:, items])
-        shape = torch.broadcast_shapes(*(part.shape[1:] for part in parts))
+        shape = np.broadcast_shapes(*(part.shape[1:] for part in parts))  # torch's imports SymPy.
         return torch.cat([part.expand(len(part), *shape) for part in parts])
 
     def _channels(

@@ -63,10 +63,12 @@ class PathScores(nn.Module):
     def of_pairs(self, users: np.ndarray, items: np.ndarray) -> Tensor:
         return self.head.of_many(pair_features(self.channels, users, items))
 
+    @torch.inference_mode()
     def of_users(self, users: np.ndarray) -> Tensor:
         """Users by items."""
         return torch.cat([self.of_evidence(found) for _, found in _evidence(self.channels, users)])
 
+    @torch.inference_mode()
     def of_history(self, items: np.ndarray) -> Tensor:
         """Of someone new, for every item."""
         history = self.channels.history_of(items)

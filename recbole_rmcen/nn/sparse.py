@@ -1,5 +1,6 @@
 """Products with a fixed sparse matrix, forwards and backwards."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,12 +52,23 @@ class SparseMatrix(nn.Module):
 
     def forward(self, table: Tensor, values: Tensor | None = None) -> Tensor:
         """matrix @ table. `values` replaces the entries' values and gets a gradient."""
+        if values is None and _is_plain_column(table):
+            return torch.from_numpy(self._entries[0] @ table.numpy()[:, 0])[:, None]
         dtype = self.values.dtype  # Sums stay in full precision under autocast.
         return _Product.apply(self, table.to(dtype), None if values is None else values.to(dtype))
 
     def backwards(self, table: Tensor) -> Tensor:
         """matrix.T @ table."""
+        if _is_plain_column(table):
+            return torch.from_numpy(self._entries[1] @ table.numpy()[:, 0])[:, None]
         return _TransposedProduct.apply(self, table)
+
+    @cached_property
+    def _entries(self) -> tuple[sp.coo_array, sp.coo_array]:
+        """The matrix and its transpose. For one column, a loop over entries beats one over rows."""
+        values, *places = (each.cpu().numpy() for each in (self.values, self.rows, self.columns))
+        matrix = sp.coo_array((values, places), self.shape)
+        return matrix, matrix.T
 
     def transposed_times(self, table: Tensor, values: Tensor | None = None) -> Tensor:
         """matrix.T @ table, with no gradient."""
@@ -87,6 +99,11 @@ def add_rows(table: Tensor, rows: Tensor, values: Tensor) -> None:
         table.index_put_((rows,), values, accumulate=True)
     else:
         table.index_add_(0, rows, values)
+
+
+def _is_plain_column(table: Tensor) -> bool:
+    """As in serving one user."""
+    return table.shape[1] == 1 and table.is_cpu and torch.is_inference_mode_enabled()
 
 
 def _multiply(columns: Tensor, starts: Tensor, values: Tensor, table: Tensor) -> Tensor:
