@@ -57,7 +57,11 @@ def measure(settings: dict[str, Any], models: list[str], scratch: Path) -> list[
     liked, triples = hold_out(source, scratch / source.name, seed)
     found = {}
     for model in models:
-        own = settings | {"model": model, "data_path": scratch, "show_progress": False}
+        own: dict[str, Any] = settings | {
+            "model": model,
+            "data_path": scratch,
+            "show_progress": False,
+        }
         run = recbole_rmcen.load(recbole_rmcen.train(scratch / model, **own)["run"])
         new = run.add_items(triples)
         ranked = run.recommend(k=len(new), allow=new).sample(frac=1, random_state=seed)

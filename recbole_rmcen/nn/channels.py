@@ -1,7 +1,7 @@
 """What links a history to each item: paths through other users, the KG and friends."""
 
 from collections.abc import Collection, Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -165,8 +165,8 @@ class Channels(nn.Module):
             """To the gradient, all but one factor is constant, so a vote stays a sum over items."""
             likeness = others(self.cosines(masses))
             likeness /= likeness.detach().amax(0).clamp_min(1e-30)
-            cast = self.cosines.backwards(likeness.mul_(likeness.detach().pow(power - 1)))
-            return cast.div_(cast.detach().sum(0).clamp_min(1e-30))
+            given = self.cosines.backwards(likeness.mul_(likeness.detach().pow(power - 1)))
+            return given.div_(given.detach().sum(0).clamp_min(1e-30))
 
         kin, rare = self.kinship.by_any, shares / self.root_degrees
         first_steps = []
@@ -177,7 +177,7 @@ class Channels(nn.Module):
         if "knowledge" in self.groups:
             first_steps.append(of_kin := kin(shares))
             yield from ((kin, of_kin), (kin, kin(rare / self.root_degrees)))
-            yield from ((step, step(shares)) for step in self.kinship.by_relation)
+            yield from ((cast(KinStep, step), step(shares)) for step in self.kinship.by_relation)
             if "cooccurrence" in self.groups:
                 for table in (kin(once), near_kin := cooccur(of_kin), kin(near_kin)):
                     yield "mixed", table

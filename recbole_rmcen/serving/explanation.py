@@ -80,7 +80,7 @@ class Explainer:
                 triple, reason = self._through_the_kg(part, item, links)
             path = f"you liked {x}; {reason}"
         head, relation, tail = triple or (-1, -1, -1)
-        sources = [
+        sources: list[tuple[Any, int]] = [
             (self.items.texts, part.item),
             *((self.entities.texts, head), (self.relations, relation), (self.entities.texts, tail)),
             (self.users.texts, part.friend),

@@ -19,7 +19,8 @@ class Histories:
         self.is_cold = np.diff(self._trained.indptr) == 0
         """For each user, whether the model has nothing to go on."""
         if "friends" in data:
-            friends = pair_matrix(*data["friends"].T, shape=(n_users, n_users))
+            users, others = data["friends"].T
+            friends = pair_matrix(users, others, (n_users, n_users))
             self.is_cold &= ~(friends @ ~self.is_cold)
 
     def trained(self, user: int) -> np.ndarray:
