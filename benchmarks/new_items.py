@@ -25,10 +25,12 @@ from recbole_rmcen.evaluation.metrics import gauc
 _HELD_OUT, _TOP = 0.1, 20
 
 
-def hold_out(source: Path, target: Path, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def hold_out(
+    source: Path, target: Path, seed: int, threshold: dict[str, float]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Write the rest to `target`. Returns the held-out items' positives, and their triples."""
     rows, kg, links = (
-        read_atomic(Origin(source / f"{source.name}.{end}"), ids, wanted="label".__eq__)
+        read_atomic(Origin(source / f"{source.name}.{end}"), ids, wanted=threshold.__contains__)
         for end, ids in (("inter", PAIRS), ("kg", TRIPLES), ("link", LINKS))
     )
     gone = links.sample(frac=_HELD_OUT, random_state=seed)
@@ -40,7 +42,8 @@ def hold_out(source: Path, target: Path, seed: int) -> tuple[pd.DataFrame, pd.Da
     own = kg.merge(gone, left_on="head_id", right_on="entity_id")
     known = own["tail_id"].isin(pd.concat([rest["head_id"], rest["tail_id"]]))
     own = own[known & own["relation_id"].isin(rest["relation_id"])]
-    liked = rows[theirs & (rows.get("label", 1) == 1)]
+    ((column, least),) = threshold.items()
+    liked = rows[theirs & (rows.get(column, least) >= least)]
     return liked[PAIRS], own[["item_id", *TRIPLES[1:]]].set_axis(TRIPLES, axis=1)
 
 
@@ -53,8 +56,10 @@ def figures(ranked: pd.DataFrame) -> dict[str, float]:
 
 
 def measure(settings: dict[str, Any], models: list[str], scratch: Path) -> list[dict[str, Any]]:
-    source, seed = data_folder(resolve([], settings)), int(settings["seed"])
-    liked, triples = hold_out(source, scratch / source.name, seed)
+    resolved = resolve([], settings)
+    source, seed = data_folder(resolved), resolved["seed"]
+    threshold = resolved["threshold"] or {"label": 1}
+    liked, triples = hold_out(source, scratch / source.name, seed, threshold)
     found = {}
     for model in models:
         own: dict[str, Any] = settings | {

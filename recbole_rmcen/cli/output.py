@@ -53,7 +53,7 @@ def print_report(report: Any) -> None:
         print(f"Overlap of {files}: {size:,} pairs")
     print(f"\nProblems: {len(report.problems) or 'none'}")
     for problem in report.problems:
-        print(f"  {problem}")
+        _write(f"  {problem}\n")
 
 
 def print_records(tables: Iterable[Any], form: str) -> None:
@@ -92,5 +92,6 @@ _json = json.JSONEncoder(ensure_ascii=False).encode
 
 def _write(text: str) -> None:
     """As UTF-8, whatever the terminal's encoding, which may lack a name's letters."""
+    sys.stdout.flush()
     sys.stdout.buffer.write(text.encode())
     sys.stdout.flush()

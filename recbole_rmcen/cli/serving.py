@@ -1,8 +1,11 @@
 """The commands that use a saved run."""
 
+import atexit
 import csv
+import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,20 @@ from recbole_rmcen.cli.output import print_explanation, print_records
 from recbole_rmcen.errors import UserError
 
 
+@contextmanager
+def _little_garbage_collection() -> Iterator[None]:
+    """Combing through torch's modules, as they load and at exit, takes a fifth of a short job."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        atexit.register(gc.freeze)
+
+
 def _with_a_run(function: Callable[..., None]) -> Callable[..., None]:
+    function = _little_garbage_collection()(function)
     for option in (
         OWN_CLASS,
         click.option("--encoding", default="utf-8", help="Of the files that are not UTF-8."),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from recbole_rmcen.data.problems import note
 from recbole_rmcen.data.tables.headings import LISTS, Headings, NoColumnError
 from recbole_rmcen.data.tables.reading import EmptyError, Format, read_table
 from recbole_rmcen.data.values import require_filled
@@ -14,7 +15,8 @@ def read_ids(path: Path, role: str, encoding: str = "utf-8") -> pd.Series:
     finder = Headings(LISTS[role])
     try:
         table = read_table(path, finder, Format(encoding))
-    except EmptyError:
+    except EmptyError as error:  # A failed export looks the same.
+        note(str(error))
         return pd.Series([], dtype=object)
     except NoColumnError:
         table = read_table(path, finder, Format(encoding, header=[role], separator="\t"))
