@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 
@@ -9,6 +10,10 @@ import recbole_rmcen
 from recbole_rmcen.cli import main
 from recbole_rmcen.experiments.worker import reason
 from recbole_rmcen.experiments.workers import Workers
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # Else each worker would take every core.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +27,14 @@ def _own_folder_and_arguments(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def _no_pause_to_measure_the_processor(monkeypatch):
     monkeypatch.setattr("psutil.cpu_percent", lambda interval: 0.0)
+
+
+@pytest.fixture
+def two_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture

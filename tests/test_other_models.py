@@ -61,6 +61,7 @@ def test_a_baseline_learns_and_keeps_its_best_epoch(data, model):
 
 
 @pytest.mark.parametrize("model", ["KGAT", "KGIN", "LightGCN"])
+@pytest.mark.usefixtures("two_threads")
 def test_the_same_seed_gives_a_baseline_the_same_weights_on_several_threads(data, model):
     # Many negatives make a batch large enough for torch to share it among threads.
     settings = data | {"model": model, "train_neg_sample_args": {"sample_num": 6}, "use_gpu": False}

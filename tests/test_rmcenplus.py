@@ -21,6 +21,7 @@ from recbole_rmcen.nn.head import Head
 from recbole_rmcen.nn.hiding import folds
 from recbole_rmcen.nn.kinship import Kinship
 from recbole_rmcen.nn.path_scores import PathScores, pair_features
+from recbole_rmcen.nn.sparse import SparseMatrix
 from recbole_rmcen.pipeline.building import set_up
 
 GROUPS = ["cooccurrence", "neighbours", "knowledge", "spectrum", "taste", "traits"]
@@ -289,3 +290,15 @@ def test_the_head_gives_log_odds_however_its_negatives_are_drawn():
     network.fit(*(kinds.repeat_interleave(row)[:, None] for row in counts), 400, 50)
     expected = [np.log(0.1 / 0.89), np.log(0.3 / 0.1), np.log(0.6 / 0.01)]
     assert network(kinds[None]).tolist() == pytest.approx(expected, abs=0.15)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (1, 3), (3, 1), (4, 5)], ids=str)
+def test_one_column_is_multiplied_as_several_are(shape):
+    generator = np.random.default_rng(0)
+    table = generator.integers(0, 3, shape).astype(float)
+    matrix = SparseMatrix.from_scipy(sp.csr_array(table))
+    for multiply, dense_matrix in ((matrix, table), (matrix.backwards, table.T)):
+        column = generator.integers(0, 9, (dense_matrix.shape[1], 1))
+        with torch.inference_mode():
+            found = multiply(torch.tensor(column, dtype=torch.float32))
+        np.testing.assert_array_equal(found.numpy(), dense_matrix @ column)

@@ -53,14 +53,14 @@ class SparseMatrix(nn.Module):
     def forward(self, table: Tensor, values: Tensor | None = None) -> Tensor:
         """matrix @ table. `values` replaces the entries' values and gets a gradient."""
         if values is None and _is_plain_column(table):
-            return torch.from_numpy(self._entries[0] @ table.numpy()[:, 0])[:, None]
+            return _times_column(self._entries[0], table)
         dtype = self.values.dtype  # Sums stay in full precision under autocast.
         return _Product.apply(self, table.to(dtype), None if values is None else values.to(dtype))
 
     def backwards(self, table: Tensor) -> Tensor:
         """matrix.T @ table."""
         if _is_plain_column(table):
-            return torch.from_numpy(self._entries[1] @ table.numpy()[:, 0])[:, None]
+            return _times_column(self._entries[1], table)
         return _TransposedProduct.apply(self, table)
 
     @cached_property
@@ -104,6 +104,11 @@ def add_rows(table: Tensor, rows: Tensor, values: Tensor) -> None:
 def _is_plain_column(table: Tensor) -> bool:
     """As in serving one user."""
     return table.shape[1] == 1 and table.is_cpu and torch.is_inference_mode_enabled()
+
+
+def _times_column(matrix: sp.coo_array, column: Tensor) -> Tensor:
+    # For a matrix of one row, SciPy gives a scalar.
+    return torch.from_numpy(np.reshape(matrix @ column.numpy()[:, 0], (matrix.shape[0], 1)))
 
 
 def _multiply(columns: Tensor, starts: Tensor, values: Tensor, table: Tensor) -> Tensor:
