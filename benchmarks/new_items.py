@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 import recbole_rmcen
+from recbole_rmcen import artifacts
 from recbole_rmcen.cli.flags import parse_settings
 from recbole_rmcen.config.resolve import data_folder, resolve
 from recbole_rmcen.data.atomic import LINKS, PAIRS, TRIPLES, read_atomic, write_dataset
@@ -69,9 +70,11 @@ def measure(settings: dict[str, Any], models: list[str], scratch: Path) -> list[
         }
         run = recbole_rmcen.load(recbole_rmcen.train(scratch / model, **own)["run"])
         new = run.add_items(triples)
-        ranked = run.recommend(k=len(new), allow=new).sample(frac=1, random_state=seed)
-        pairs = pd.MultiIndex.from_frame(ranked[PAIRS].astype(object))
-        ranked["liked"] = pairs.isin(pd.MultiIndex.from_frame(liked.astype(object)))
+        known = artifacts.RunFolder(scratch / model).ids()["users"]
+        answers = liked[liked["user_id"].isin(known) & liked["item_id"].isin(new)].astype(str)
+        ranked = run.recommend(answers["user_id"].unique(), len(new), allow=new)
+        ranked = ranked.merge(answers, how="left", indicator=True).sample(frac=1, random_state=seed)
+        ranked["liked"] = ranked["_merge"] == "both"
         found[model] = figures(ranked)
     found["random"] = figures(ranked.assign(score=np.random.default_rng(seed).random(len(ranked))))
     return [{"model": model, "items added": len(new)} | own for model, own in found.items()]

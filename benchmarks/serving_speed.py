@@ -21,6 +21,7 @@ import recbole_rmcen
 from recbole_rmcen.data.atomic import LINKS, PAIRS, TRIPLES
 
 MODELS = ("RMCEN", "RMCENPlus")
+AFRESH = "RMCENPlus, past its saved lists"
 _USERS, _ROUNDS = 100, 5
 _RECBOLES_START = """
 import sys, recbole_rmcen
@@ -71,6 +72,7 @@ def top_20(checkpoint: Path) -> dict[str, float]:
     for name in MODELS:
         run, users = recbole_rmcen.load(name), dataset.id2token(dataset.uid_field, rows)
         calls[name] = [partial(run.recommend, user, 20) for user in users]
+    calls[AFRESH] = [partial(call, include_seen=True) for call in calls["RMCENPlus"]]
     return medians({name: list(own) for name, own in calls.items()})
 
 
@@ -79,6 +81,7 @@ def starts(checkpoint: Path) -> dict[str, float]:
     commands = {"KGCN": ["-c", _RECBOLES_START, str(checkpoint)]} | {
         name: ["-m", "recbole_rmcen", "recommend", name, "--user", user] for name in MODELS
     }
+    commands[AFRESH] = [*commands["RMCENPlus"], "--include-seen"]
     run = partial(subprocess.run, check=True, capture_output=True)
     return medians({n: [partial(run, [sys.executable, *c])] * _ROUNDS for n, c in commands.items()})
 
@@ -100,7 +103,7 @@ def main() -> None:
             answer, start = top_20(checkpoint), starts(checkpoint)
     print("| model | one user's top 20 | starting a process |\n| --- | --- | --- |")
     for name in answer:
-        gains = [f", {own['KGCN'] / own[name]:.1f}×" * (name in MODELS) for own in (answer, start)]
+        gains = [f", {own['KGCN'] / own[name]:.1f}×" * (name != "KGCN") for own in (answer, start)]
         print(f"| {name} | {1e3 * answer[name]:.2f} ms{gains[0]} | {start[name]:.2f} s{gains[1]} |")
 
 

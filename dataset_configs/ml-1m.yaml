@@ -12,3 +12,11 @@ models:
     learning_rate: 0.001693608611370388
     weight_decay: 1.0e-05
     tuning_trials: 8
+  KGCN:
+    tuning_trials: 8
+  LightGCN:
+    train_batch_size: 16384
+    learning_rate: 0.0031142476741596137
+    weight_decay: 1.0e-06
+    n_layers: 2
+    tuning_trials: 8

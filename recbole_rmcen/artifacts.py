@@ -28,6 +28,7 @@ WEIGHTS = "weights.safetensors"
 VECTORS = "vectors.safetensors"
 DATA = "data.safetensors"
 SCORES = "scores.safetensors"
+TOP = "top.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 LOG = "rmcen.log"
 REFIT = "refit."
@@ -36,7 +37,7 @@ REFIT = "refit."
 _LOCK = ".rmcen.lock"
 _OF_A_MODEL = [stage + name for stage in ("", REFIT) for name in (WEIGHTS, VECTORS)]
 _CHECKPOINTS = (CHECKPOINT, REFIT + CHECKPOINT)
-_CONTENT = (IDS, NAMES, CALIBRATION, DATA, SCORES, *_OF_A_MODEL)
+_CONTENT = (IDS, NAMES, CALIBRATION, DATA, SCORES, TOP, *_OF_A_MODEL)
 
 Arrays = dict[str, np.ndarray]
 

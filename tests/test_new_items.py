@@ -41,7 +41,7 @@ def test_a_new_item_goes_to_the_users_of_its_genre_and_moves_no_other(trained, m
     assert top["item_id"].tolist() == NEW * 5
     assert run.predict(top)["score"].tolist() == pytest.approx(top["score"].tolist(), abs=1e-5)
     assert run.recommend(items=["i1", "i5"], allow=NEW)["item_id"][0] == "new1"
-    assert run.recommend(users, ban=NEW).equals(before)
+    pd.testing.assert_frame_equal(run.recommend(users, ban=NEW), before, atol=1e-5)
     assert run.recommend(items=["i1", "i5"], ban=NEW).equals(before_as_new)
 
     parts = run.explain("u0", "new0")

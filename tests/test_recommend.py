@@ -8,10 +8,13 @@ import faiss
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import OURS, QUICK, planted_rows, toy_items
+from helpers import OURS, QUICK, planted_rows, toy_items, write_social_toy
+from safetensors.numpy import load_file
 
 import recbole_rmcen
 from recbole_rmcen import UserError, load
+from recbole_rmcen.evaluation import top_lists
+from recbole_rmcen.pipeline import rebuilding
 from recbole_rmcen.serving import saved_run
 
 ITEMS = [f"i{item}" for item in range(48)]
@@ -229,3 +232,28 @@ def test_rmcenplus_exports_the_part_of_its_score_that_is_a_product(trained):
     assert parts["contribution"].sum() == pytest.approx(0.3 * product, abs=1e-5)
     with pytest.raises(UserError, match="this run is of BPR"):
         recbole_rmcen.export(trained("BPR"), "other")
+
+
+@pytest.mark.parametrize("settings", [{}, {"refit": True, "use_social": True}], ids=str)
+def test_saved_lists_give_what_the_model_gives(settings, monkeypatch):
+    monkeypatch.setattr(top_lists, "LENGTH", 8)
+    toy = write_social_toy(Path("data")) | QUICK | {"model": "RMCENPlus"}
+    run = load(recbole_rmcen.train(**toy | settings)["run"])
+    with monkeypatch.context() as patch:
+        patch.setattr(rebuilding, "rebuild", lambda *_: pytest.fail("The lists are long enough."))
+        quick = run.recommend(k=7)
+    for options in ({"k": 7}, {"k": 7, "ban": ITEMS[:6]}, {"k": 8}, {"k": 2, "allow": ITEMS[::5]}):
+        found = run.recommend(**options)
+        with monkeypatch.context() as patch:
+            patch.setattr(run._scores, "_top", None)
+            pd.testing.assert_frame_equal(found, run.recommend(**options), atol=1e-5)
+    assert quick.equals(run.recommend(k=7))
+
+
+def test_users_past_the_budget_for_lists_are_scored_when_asked(trained, monkeypatch):
+    monkeypatch.setattr(top_lists, "_MOST_EXTRA_SCORES", 49 * 10)
+    toy = write_social_toy(Path("data")) | QUICK | {"epochs": 6, "learning_rate": 0.03}
+    recbole_rmcen.train("run", **toy, model="RMCENPlus", refit=True)
+    assert np.isfinite(load_file("run/top.safetensors")["scores"][:, 0]).sum() == 10
+    expected = load(trained("RMCENPlus", refit=True)).recommend()
+    pd.testing.assert_frame_equal(load("run").recommend(), expected, atol=1e-5)

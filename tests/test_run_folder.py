@@ -136,7 +136,7 @@ def test_loading_runs_no_code_from_the_files(trained, monkeypatch):
     run = Path(shutil.copytree(trained("RMCENPlus"), "run"))
     for name in ("pickle.load", "pickle.loads", "torch.load", "numpy.load"):
         monkeypatch.setattr(name, lambda *_, name=name, **__: pytest.fail(f"{name} was called"))
-    assert len(recbole_rmcen.recommend(run, "u1", 3)) == 3
+    assert len(recbole_rmcen.recommend(run, items="i1", k=3)) == 3
     with (run / "config.yaml").open("a") as file:
         file.write("extra: !!python/object/apply:os.mkdir [made]\n")
     with pytest.raises(UserError, match=r"config\.yaml is damaged"):
@@ -149,7 +149,9 @@ def test_a_run_from_another_machines_gpu_opens(trained):
     config = (run / "config.yaml").read_text()
     assert "gpu_id: '0'" in config
     (run / "config.yaml").write_text(config.replace("gpu_id: '0'", "gpu_id: '7'"))
-    found, expected = (recbole_rmcen.recommend(each, "u1") for each in (run, trained("RMCENPlus")))
+    found, expected = (
+        recbole_rmcen.recommend(each, items="i1") for each in (run, trained("RMCENPlus"))
+    )
     assert found.equals(expected)
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, Literal
@@ -42,6 +43,8 @@ class Scorer:
         self.ranking_seconds = 0.0
         self.ranking_by_user: dict[str, np.ndarray] = {}
         """Of the latest ranking: each metric for every user, NaN for those with no positive."""
+        self.on_scores: Callable[[np.ndarray, torch.Tensor], None] | None = None
+        """It sees the scores of all items that a ranking computes for some users."""
         self._candidates: dict[Phase, sp.csr_array] = {}
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
@@ -96,9 +99,19 @@ class Scorer:
         answers, longest = self._rows(phase).positives(), max(self.config["topk"])
         candidates = self._sampled_candidates(phase, seen, answers)
         matrices = answers.matrix(self.shape), seen.matrix(self.shape)
+
+        def score_all(users: np.ndarray) -> torch.Tensor:
+            nonlocal start
+            scores = self._score_all(users)
+            if self.on_scores:
+                start -= time.perf_counter()  # This is no part of the ranking's time.
+                self.on_scores(users, scores)
+                start += time.perf_counter()
+            return scores
+
         start = time.perf_counter()
         with self._seeded():
-            ranking = rank(self._score_all, *matrices, max(longest, _TOP), candidates)
+            ranking = rank(score_all, *matrices, max(longest, _TOP), candidates)
         self.ranking_seconds = time.perf_counter() - start
 
         popularity = np.bincount(train.items, minlength=self.shape[1])

@@ -15,7 +15,10 @@ from recbole_rmcen.config.resolve import resolve
 from recbole_rmcen.data.sampling import make_sampler
 from recbole_rmcen.errors import DivergedError, UserError
 from recbole_rmcen.evaluation.calibration import calibrate
+from recbole_rmcen.evaluation.scorer import Scorer
+from recbole_rmcen.evaluation.top_lists import TopLists
 from recbole_rmcen.models.base import scores_by_vectors
+from recbole_rmcen.models.rmcenplus import RMCENPlus
 from recbole_rmcen.pipeline import resuming
 from recbole_rmcen.pipeline.building import recboles_failures, set_up, trainer_for
 from recbole_rmcen.pipeline.record import digest, new_folder, peak_rss_mb, run_log, versions
@@ -109,12 +112,17 @@ class _Run:
                 trainer.run()
                 scores = scorer.all_scores()
                 calibration = calibrate(scorer.splits.valid.labels, scores["valid"])
+                lists = None if self.settings["refit"] else _top_lists(scorer)
                 metrics = scorer.all_metrics(scores, calibration.f1_threshold)
-                contents = _of_model(trainer, "")
+                contents, served = _of_model(trainer, ""), scorer
                 if self.settings["refit"]:
                     refitted = self._refit()
-                    scores["refit"] = refitted.scorer.scores("valid")
+                    served, lists = refitted.scorer, _top_lists(refitted.scorer)
+                    scores["refit"] = served.scores("valid")
                     contents |= _of_model(refitted, artifacts.REFIT)
+                if lists:
+                    users = np.unique(served.splits.train.users)
+                    contents[artifacts.TOP] = lists.completed(users, served.score_all)
         except DivergedError:
             artifacts.remove_checkpoints(self.folder)  # They would lead to the same end.
             raise
@@ -168,6 +176,15 @@ class _Run:
             "threads": torch.get_num_threads(),
             "data_sha256": self.data_sha256,
         }
+
+
+def _top_lists(scorer: Scorer) -> TopLists | None:
+    """For a model that takes long to score one user. They fill as the scorer ranks."""
+    if scorer.config.model_class is not RMCENPlus:
+        return None
+    lists = TopLists(scorer.splits.train + scorer.splits.valid.positives(), scorer.shape)
+    scorer.on_scores = lists.add
+    return lists
 
 
 def _of_model(trainer: ProtocolTrainer, stage: str) -> dict[str, Any]:

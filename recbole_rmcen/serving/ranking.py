@@ -13,14 +13,14 @@ from recbole_rmcen.serving.ids import Ids
 class Ranker:
     items: Ids
     k: int
-    barred: np.ndarray
-    """The items that nobody gets."""
+    is_barred: np.ndarray
+    """For each item, whether nobody gets it."""
 
     def table(
         self, user_ids: np.ndarray, scores: np.ndarray, seen: Iterable[np.ndarray]
     ) -> pd.DataFrame:
         """`scores` is users by items, and is changed. Of equal scores, the earlier item wins."""
-        scores[:, self.barred] = -np.inf
+        scores[:, self.is_barred] = -np.inf
         tops = [self._top(own, hidden) for own, hidden in zip(scores, seen, strict=True)]
         sizes = np.array([len(top) for top in tops], dtype=np.int64)
         rows, items = np.arange(len(tops)).repeat(sizes), np.concatenate([sizes[:0], *tops])

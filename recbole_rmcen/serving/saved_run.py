@@ -33,7 +33,8 @@ _NOTHING = np.zeros(0, dtype=np.int64)
 
 class SavedRun:
     def __init__(self, path: str | Path, model: Any = None) -> None:
-        self._folder = folder = artifacts.RunFolder(path)
+        # Some files are read later, when the working folder may be another.
+        self._folder = folder = artifacts.RunFolder(Path(path).absolute())
         folder.check_sizes()
         self.result = folder.result()
         self._calibration, self._ids = folder.calibration(), folder.ids()
@@ -112,9 +113,7 @@ class SavedRun:
         step = min(_SCORES_AT_ONCE // n_items, _ROWS_AT_ONCE // min(k, n_items)) + 1
         for start in range(0, max(len(rows), 1), step):
             some = rows[start : start + step]
-            scores = self._scores.of_users(some) if len(some) else np.zeros((0, n_items))
-            if len(cold):
-                scores[histories.is_cold[some]] = self._popularity()
+            scores = self._of_known(some, ranker, include_seen)
             seen = repeat(_NOTHING, len(some)) if include_seen else map(histories.seen, some)
             yield ranker.table(self._users.texts[some], scores, seen)
 
@@ -201,7 +200,20 @@ class SavedRun:
         is_barred[0] = True
         if is_barred.all():
             log.warning("The lists of allowed and banned items leave nothing to recommend.")
-        return Ranker(self._items, k, np.flatnonzero(is_barred))
+        return Ranker(self._items, k, is_barred)
+
+    def _of_known(self, users: np.ndarray, ranker: Ranker, include_seen: bool) -> np.ndarray:
+        is_cold = self._histories.is_cold[users]
+        scores = np.empty((len(users), len(self._items)), dtype=np.float32)
+        if is_cold.any():
+            scores[is_cold] = self._popularity()
+        if len(warm := users[~is_cold]):
+            scores[~is_cold] = (
+                self._scores.of_users(warm)
+                if include_seen
+                else self._scores.of_best_unseen(warm, ranker.k, ranker.is_barred)
+            )
+        return scores
 
     def _popularity(self) -> np.ndarray:
         counts = self._histories.popularity

@@ -43,7 +43,14 @@ class Scores:
         self._folder, self._own_class, self._n_known = folder, model, len(ids["items"])
         self._grown: Scorer | None = None
         has_vectors = folder.has(folder.stage + artifacts.VECTORS)
-        self._known = _Vectors(folder, ids) if has_vectors else self._rebuilt
+        self._vectors = _Vectors(folder, ids) if has_vectors else None
+        self._top = folder.arrays(artifacts.TOP) if folder.has(artifacts.TOP) else None
+        if not self._vectors and not self._top:
+            _ = self._rebuilt  # Every request will need it, so a fault should show now.
+
+    @property
+    def _known(self) -> "_Vectors | Scorer":
+        return self._vectors or self._rebuilt
 
     @cached_property
     def _rebuilt(self) -> "Scorer":
@@ -65,6 +72,19 @@ class Scores:
             return np.c_[scores, self._grown.score_all(users)[:, self._n_known :]]
         return scores
 
+    def of_best_unseen(self, users: np.ndarray, k: int, is_barred: np.ndarray) -> np.ndarray:
+        """As `of_users`, but it may have -inf past a user's best k unseen items not barred."""
+        if not self._top or self._grown:
+            return self.of_users(users)
+        items, listed = self._top["items"][users], self._top["scores"][users]
+        scores = np.full((len(users), self._n_known), -np.inf, dtype=listed.dtype)
+        np.put_along_axis(scores, items, listed, axis=1)
+        # Items that tie with the last may have been cut off, so the last does not count.
+        is_short = np.sum((listed > listed[:, -1:]) & ~is_barred[items], axis=1) < k
+        if is_short.any():
+            scores[is_short] = self.of_users(users[is_short])
+        return scores
+
     def of_history(self, history: np.ndarray) -> np.ndarray:
         task = "Serving someone new"
         scores = self._model(task, history).history_scores(history).cpu().numpy()
@@ -82,13 +102,13 @@ class Scores:
 
     def n_blank(self, users: np.ndarray) -> int:
         """How many of these users have a vector of zeros."""
-        if not isinstance(self._known, _Vectors):
+        if not self._vectors:
             return 0
-        return int(np.count_nonzero(~self._known.users[np.unique(users)].any(axis=1)))
+        return int(np.count_nonzero(~self._vectors.users[np.unique(users)].any(axis=1)))
 
     def vectors(self) -> tuple[np.ndarray, np.ndarray]:
-        if isinstance(self._known, _Vectors):
-            users, items = self._known.users, self._known.items
+        if self._vectors:
+            users, items = self._vectors.users, self._vectors.items
         else:
             model = self._model("Of the models whose score is no product of vectors, export")
             if not model.learns_by_epochs:
