@@ -99,20 +99,10 @@ class Scorer:
         answers, longest = self._rows(phase).positives(), max(self.config["topk"])
         candidates = self._sampled_candidates(phase, seen, answers)
         matrices = answers.matrix(self.shape), seen.matrix(self.shape)
-
-        def score_all(users: np.ndarray) -> torch.Tensor:
-            nonlocal start
-            scores = self._score_all(users)
-            if self.on_scores:
-                start -= time.perf_counter()  # This is no part of the ranking's time.
-                self.on_scores(users, scores)
-                start += time.perf_counter()
-            return scores
-
-        start = time.perf_counter()
+        self.ranking_seconds = -time.perf_counter()
         with self._seeded():
-            ranking = rank(score_all, *matrices, max(longest, _TOP), candidates)
-        self.ranking_seconds = time.perf_counter() - start
+            ranking = rank(self._score_to_rank, *matrices, max(longest, _TOP), candidates)
+        self.ranking_seconds += time.perf_counter()
 
         popularity = np.bincount(train.items, minlength=self.shape[1])
         shown = ranking.items[:, :_TOP].numpy()
@@ -121,6 +111,14 @@ class Scorer:
             f"coverage@{_TOP}": len(np.unique(shown)) / (self.shape[1] - 1),
             f"popularity@{_TOP}": float(popularity[shown].mean()),
         }
+
+    def _score_to_rank(self, users: np.ndarray) -> torch.Tensor:
+        scores = self._score_all(users)
+        if self.on_scores:
+            start = time.perf_counter()
+            self.on_scores(users, scores)
+            self.ranking_seconds -= time.perf_counter() - start
+        return scores
 
     def _recbole_metrics(self, ranking: Ranking, k: int) -> Metrics:
         collected = DataStruct()
