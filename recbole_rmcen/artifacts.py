@@ -149,6 +149,11 @@ def read_file(path: Path, parse: Callable[[bytes], Any]) -> Any:
         raise UserError(f"{path} is damaged: {error}") from error
 
 
+def _with_format(content: bytes) -> tuple[object, dict[str, Any]]:
+    result = json.loads(content)
+    return result["format"], result
+
+
 def check_format(path: Path, written: object) -> None:
     if written != FORMAT:
         raise UserError(
@@ -171,9 +176,9 @@ class RunFolder:
             raise UserError(
                 f"{self.path} is not a finished run: there is no {RESULT} in it.{remedy}"
             )
-        written = read_file(self.path / RESULT, lambda content: json.loads(content)["format"])
+        written, result = read_file(self.path / RESULT, _with_format)
         check_format(self.path, written)
-        self._files: dict[str, Any] = self.result().get("files", {})
+        self._files: dict[str, Any] = result.get("files", {})
 
     def check_sizes(self) -> None:
         """Find a copy that was cut short, before a file is needed."""

@@ -29,6 +29,7 @@ from recbole_rmcen.nn.parts import parts
 from recbole_rmcen.nn.propagation import Hops, ItemHop0, Propagation
 from recbole_rmcen.nn.reach import Sets, Walks
 from recbole_rmcen.nn.sparse import row_means
+from recbole_rmcen.nn.tracing import divisors
 
 
 class RMCENSettings(ContrastiveSettings):
@@ -69,7 +70,7 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
     def history_scores(self, history: np.ndarray) -> Tensor:
         (sums,) = self.tracer.sums(self.propagation.reach, self._as_row(history))
         items = self.tables()[1]
-        return items @ items.new_tensor(2 * sums[:, :-1] / _divisors(sums)[:, None]).ravel()
+        return items @ items.new_tensor(2 * sums[:, :-1] / divisors(sums[:, -1:])).ravel()
 
     def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
         """A hop is a weighted mean, so its product with the item's splits over its terms."""
@@ -79,7 +80,7 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
         if self.friend_weights is not None:
             weights = self.friend_weights.tocsr()[[user]]
         of_friends = tracer.sums(reach, self.history[weights.indices]) * weights.data[:, None, None]
-        totals = _divisors(tracer.sums(reach, own)[0] + of_friends.sum(0))
+        totals = divisors((tracer.sums(reach, own)[0] + of_friends.sum(0))[:, -1])
 
         by_friend = (of_friends[..., :-1] * targets).sum(2) @ (1 / totals)
         found = [
@@ -99,7 +100,3 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
 
     def _hops(self, users: Tensor, items: Tensor) -> Hops:
         return self.propagation(self.entity_embedding.weight, self.triple_weights(), users, items)
-
-
-def _divisors(sums: np.ndarray) -> np.ndarray:
-    return np.where(sums[:, -1] > 0, sums[:, -1], 1)

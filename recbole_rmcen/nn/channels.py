@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, cast
 import numpy as np
 import scipy.sparse as sp
 import torch
+from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
 
 from recbole_rmcen.nn.kinship import Kinship, KinStep
@@ -95,8 +96,6 @@ class Channels(nn.Module):
 
     def fit_basis(self, seed: int) -> None:
         """The leading right singular vectors of the degree-normalised history."""
-        from sklearn.utils.extmath import randomized_svd  # Slow, and serving does not need it.
-
         if rank := self.basis.shape[1]:
             normalised = (self._cosines @ sp.diags_array(1 / self._root_degrees)).astype(np.float32)
             vectors = randomized_svd(normalised, rank, n_iter=3, random_state=seed)[2]

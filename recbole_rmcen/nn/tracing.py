@@ -22,6 +22,11 @@ class Shares(NamedTuple):
     weights: np.ndarray
 
 
+def divisors(totals: np.ndarray | float) -> np.ndarray:
+    """An empty hop has a total of 0, and stays a zero vector."""
+    return np.where(np.greater(totals, 0), totals, 1)
+
+
 class Tracer:
     def __init__(self, graph: Subgraph, entities: np.ndarray, weights: np.ndarray | None) -> None:
         """`weights` is exp(ρ) for each triple, or None for equal weights."""
@@ -81,11 +86,11 @@ class Tracer:
         self, hop: int, shares: Shares, totals: np.ndarray | float, scale: float
     ) -> pd.DataFrame:
         graph, triples = self.graph, shares.triples
-        divisors = np.where(np.greater(totals, 0), totals, 1)
+        totals = divisors(totals)
         return parts(
             "triple",
-            scale * shares.products / divisors,
-            attention=shares.weights / divisors if self._has_attention else np.nan,
+            scale * shares.products / totals,
+            attention=shares.weights / totals if self._has_attention else np.nan,
             item=graph.heads[triples],
             head=graph.heads[triples],
             relation=graph.relations[triples],

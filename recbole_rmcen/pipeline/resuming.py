@@ -10,7 +10,7 @@ from recbole_rmcen.errors import UserError
 from recbole_rmcen.registry.catalogue import is_users_own, model_name
 
 
-def has_begun(folder: Path) -> bool:
+def _has_begun(folder: Path) -> bool:
     is_ours = any((folder / name).exists() for name in (artifacts.LOG, artifacts.RESULT))
     return is_ours and (folder / artifacts.CONFIG).exists()
 
@@ -18,7 +18,7 @@ def has_begun(folder: Path) -> bool:
 def resumed_settings(folder: Path, config_files: ConfigFiles, flags: Settings) -> Settings:
     """The folder's settings lie below those that are given, so none has to be given again."""
     files = listed_files(config_files)
-    if has_begun(folder):
+    if _has_begun(folder):
         saved = str(artifacts.read_settings(folder).get("model"))
         # A run folder may not choose code to import.
         assumed = None if is_users_own(saved) else saved

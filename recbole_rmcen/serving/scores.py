@@ -87,7 +87,7 @@ class Scores:
 
     def of_history(self, history: np.ndarray) -> np.ndarray:
         task = "Serving someone new"
-        scores = self._model(task, history).history_scores(history).cpu().numpy()
+        scores = self._ours(task, history).model.history_scores(history).cpu().numpy()
         if self._grown and len(scores) == self._n_known:
             of_all = self._grown.model.history_scores(history).cpu().numpy()
             return np.r_[scores, of_all[self._n_known :]]
@@ -95,10 +95,8 @@ class Scores:
 
     def parts(self, user: int, history: np.ndarray, item: int) -> tuple[pd.DataFrame, "Scorer"]:
         """The second result is the model whose row numbers the parts have."""
-        model = self._model("An explanation", np.append(history, item))
-        scorer = self._rebuilt if model is self._rebuilt.model else self._grown
-        assert scorer is not None
-        return model.parts(user, history, item), scorer
+        scorer = self._ours("An explanation", np.append(history, item))
+        return scorer.model.parts(user, history, item), scorer
 
     def n_blank(self, users: np.ndarray) -> int:
         """How many of these users have a vector of zeros."""
@@ -110,7 +108,7 @@ class Scores:
         if self._vectors:
             users, items = self._vectors.users, self._vectors.items
         else:
-            model = self._model("Of the models whose score is no product of vectors, export")
+            model = self._ours("Of the models whose score is no product of vectors, export").model
             if not model.learns_by_epochs:
                 raise UserError("With latent_weight=0, the model has no vectors to export.")
             users, items = (table.cpu().numpy() for table in model.tables())
@@ -121,13 +119,13 @@ class Scores:
     def set_new_items(self, items: list[str], triples: np.ndarray) -> None:
         from recbole_rmcen.pipeline.rebuilding import with_new_items
 
-        self._model("Adding items")
-        self._grown = with_new_items(self._rebuilt, items, triples)
+        self._grown = with_new_items(self._ours("Adding items"), items, triples)
 
-    def _model(self, task: str, items: np.ndarray | None = None) -> Any:
+    def _ours(self, task: str, items: np.ndarray | None = None) -> "Scorer":
+        """The RMCEN or RMCENPlus that knows `items`."""
         if self._grown and items is not None and (items >= self._n_known).any():
-            return self._grown.model
+            return self._grown
         if not hasattr(self._rebuilt.model, "history_scores"):
             name = self._rebuilt.config["model"]
             raise UserError(f"{task} needs RMCEN or RMCENPlus, and this run is of {name}.")
-        return self._rebuilt.model
+        return self._rebuilt
