@@ -4,6 +4,7 @@ models:
     n_layers: 1
     item_hop0: sum
     noise_eps: 0.15
+    train_batch_size: 2048
     learning_rate: 0.002
     reg_weight: 5.0e-6
     tuning_trials: 7

@@ -18,4 +18,5 @@ use_social: false          # true: friends' histories, from NAME.net, join a use
 social_weight: 1.0         # what an item weighs that all friends have; one's own weighs 1
 
 learning_rate: 0.002
+train_batch_size: auto     # 2048, or as many rows as give an epoch 32 steps
 kg_reverse_r: true         # also follow every triple from its tail to its head

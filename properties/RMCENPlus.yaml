@@ -1,5 +1,6 @@
 # RMCENPlus's defaults, the same for every data set. docs/rmcenplus.md explains them.
 channels: [cooccurrence, neighbours, knowledge, spectrum, taste, traits]
+exact_channels_up_to: 1.0e+11  # users × (positives + triples + items); beyond, they are bounded
 head_size: 32              # the width of the head's two hidden layers
 head_examples: 200000      # the most hidden positives that the head learns from
 latent_weight: 0.3         # w, the vectors' share of the score. 0: paths only; 1: vectors only
@@ -21,5 +22,6 @@ cl_weight: 0.01
 reg_weight: 0.5            # λ2 times the number of training positives
 
 learning_rate: 0.01
+train_batch_size: auto     # 2048, or as many rows as give an epoch 32 steps
 eval_batch_size: 1048576   # RecBole's loader would else rank one user at a time
 kg_reverse_r: true         # also follow every triple from its tail to its head

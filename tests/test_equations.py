@@ -44,19 +44,13 @@ def as_interaction(batch):
 
 def record_draws(monkeypatch):
     """The random numbers of the next loss, so that the transcription can use the same."""
-    recorded, noise, dropout = [], views._noise, views.dropout
+    recorded, draws = [], views.draws
 
-    def recording_noise(vectors, draws, length):
-        recorded.append(draws.clone())
-        return noise(vectors, draws, length)
+    def recording(*arguments):
+        recorded.append(draws(*arguments))
+        return recorded[-1].clone()
 
-    def recording_dropout(vectors, share):
-        dropped = dropout(vectors, share)
-        recorded.append((dropped != 0).double())
-        return dropped
-
-    monkeypatch.setattr(views, "_noise", recording_noise)
-    monkeypatch.setattr(views, "dropout", recording_dropout)
+    monkeypatch.setattr(views, "draws", recording)
     return recorded
 
 
@@ -117,20 +111,24 @@ def test_a_graph_with_no_triple_in_reach_gives_empty_hops_and_finite_gradients(n
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
-@pytest.mark.parametrize("noise", [views.uniform_noise, views.gaussian_noise])
-def test_noise_has_length_epsilon_and_leaves_an_empty_hop_empty(noise):
+def noise(vectors, length, view="noise"):
+    return views.noise(vectors, views.draws(view, vectors, len(vectors), 0), length)
+
+
+@pytest.mark.parametrize("view", ["noise", "gaussian"])
+def test_noise_has_length_epsilon_and_leaves_an_empty_hop_empty(view):
     torch.manual_seed(0)
     vectors = torch.randn(5, 3, 7)
     vectors[0, 1] = 0
     expected = torch.full((5, 3), 0.1)
     expected[0, 1] = 0
-    torch.testing.assert_close(noise(vectors, 0.1).norm(dim=2), expected)
+    torch.testing.assert_close(noise(vectors, 0.1, view).norm(dim=2), expected)
 
 
 def test_uniform_noise_is_uniform_fresh_and_keeps_each_sign():
     torch.manual_seed(0)
     vectors = torch.randn(1, 1, 100_001)
-    first, second = (views.uniform_noise(vectors, 1.0) * vectors.sign() for _ in range(2))
+    first, second = (noise(vectors, 1.0) * vectors.sign() for _ in range(2))
     levels = torch.tensor([0, 0.1, 0.5, 0.9])
     torch.testing.assert_close((first / first.max()).quantile(levels), levels, atol=0.005, rtol=0)
     assert torch.corrcoef(torch.cat([first[0], second[0]]))[0, 1].abs() < 0.02

@@ -296,7 +296,7 @@ def test_the_head_gives_log_odds_however_its_negatives_are_drawn():
 def test_one_column_is_multiplied_as_several_are(shape):
     generator = np.random.default_rng(0)
     table = generator.integers(0, 3, shape).astype(float)
-    matrix = SparseMatrix.from_scipy(sp.csr_array(table))
+    matrix = SparseMatrix(sp.csr_array(table))
     for multiply, dense_matrix in ((matrix, table), (matrix.backwards, table.T)):
         column = generator.integers(0, 9, (dense_matrix.shape[1], 1))
         with torch.inference_mode():

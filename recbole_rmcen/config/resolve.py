@@ -27,7 +27,7 @@ from recbole_rmcen.config.model_schema import (
 from recbole_rmcen.config.schema import LABELLED_METRICS, RunSettings, ranking_metrics
 from recbole_rmcen.config.stock import recbole_keys
 from recbole_rmcen.errors import UserError, did_you_mean
-from recbole_rmcen.registry.catalogue import model_name, recbole_folder
+from recbole_rmcen.registry.catalogue import MODELS, family, model_name, recbole_folder
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +82,8 @@ class Sources:
             others = given.keys() - settings.keys() - recbole_keys()
             settings |= {key: with_numbers(merged[key]) for key in sorted(others, key=str)}
         _check_valid_metric(settings)
+        if settings["train_batch_size"] == "auto" and family(model) not in MODELS:
+            raise UserError(f"train_batch_size=auto is for our models. {model} needs a number.")
         settings["data_path"] = _absolute_data_path(settings)
         return settings
 

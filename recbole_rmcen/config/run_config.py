@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from recbole.config import Config
 
+from recbole_rmcen import team
 from recbole_rmcen.config.files import Settings, recbole_default_files
 from recbole_rmcen.config.resolve import data_folder
-from recbole_rmcen.config.schema import ranking_metrics
+from recbole_rmcen.config.schema import for_recbole, ranking_metrics
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.registry.catalogue import family, model_class
 
@@ -17,7 +18,7 @@ class RunConfig(Config):
     """It evaluates no text, reads no sys.argv, sets no environment and knows no data set's name."""
 
     def __init__(self, settings: Settings) -> None:
-        given = copy.deepcopy(settings)
+        given = copy.deepcopy(settings) | for_recbole(settings)
         # The protocol reports the labelled metrics itself; RecBole's evaluator does the rest.
         given["metrics"] = ranking_metrics(given["metrics"]) or ["Recall", "NDCG"]
         given["data_path"] = ""
@@ -44,7 +45,11 @@ class RunConfig(Config):
     def _init_device(self) -> None:
         device = torch.device("cpu")
         if self["use_gpu"] and self["gpu_id"] and torch.cuda.is_available():
-            if int(self["gpu_id"]) >= (visible := torch.cuda.device_count()):
-                raise UserError(f"gpu_id is {self['gpu_id']}, but only {visible} GPUs are visible.")
-            device = torch.device("cuda", int(self["gpu_id"]))
+            index = int(self["gpu_id"]) + team.local_rank()
+            if index >= (visible := torch.cuda.device_count()):
+                raise UserError(
+                    f"gpu_id is {self['gpu_id']}, so this process needs GPU {index}, but only "
+                    f"{visible} GPUs are visible."
+                )
+            device = torch.device("cuda", index)
         self.final_config_dict.update(device=device, single_spec=True, local_rank=0)

@@ -12,6 +12,8 @@ from pydantic import (
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
+    TypeAdapter,
+    ValidationError,
     model_validator,
 )
 
@@ -72,6 +74,21 @@ def _mode(mode: Any) -> dict[str, str]:
 
 
 Count = Annotated[int, Field(ge=1)]
+
+
+def _batch_size(value: Any) -> int | str:
+    try:
+        return value if value == "auto" else TypeAdapter(Count).validate_python(value)
+    except ValidationError:
+        raise ValueError("it should be auto, or a whole number of 1 or more") from None
+
+
+def for_recbole(settings: dict[str, Any]) -> dict[str, Any]:
+    """RecBole's loaders need a number of rows. training/batches.py raises it for large data."""
+    grows = settings["train_batch_size"] == "auto"
+    return {"batch_grows": grows} | ({"train_batch_size": 2048} if grows else {})
+
+
 Interval = Annotated[str, BeforeValidator(_interval)]
 Ratios = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
 
@@ -132,7 +149,7 @@ class TrainingSettings(BaseModel, allow_inf_nan=False):
 
     seed: int = Field(ge=0, le=2**32 - 1)
     epochs: NonNegativeInt
-    train_batch_size: Count
+    train_batch_size: Annotated[Any, AfterValidator(_batch_size)]
     learner: Annotated[
         Literal["adam", "adamw", "sgd", "adagrad", "rmsprop"], BeforeValidator(_lower)
     ]

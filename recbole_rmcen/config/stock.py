@@ -13,7 +13,7 @@ from recbole_rmcen.config.files import (
     recbole_default_files,
     tuned_file,
 )
-from recbole_rmcen.config.schema import TrainingSettings
+from recbole_rmcen.config.schema import TrainingSettings, for_recbole
 from recbole_rmcen.errors import nearest
 from recbole_rmcen.registry.catalogue import MODELS, recbole_folder
 
@@ -50,6 +50,7 @@ def apply_defaults(config: Any) -> None:
         log.warning("%s does not use the setting %r.", config.model, key)
     for schema in (TrainingSettings, own_schema):
         given.update(validated(schema, defaults | given).model_dump())
+    given.update(for_recbole(given))
 
 
 def _of_another_model(key: str) -> bool:

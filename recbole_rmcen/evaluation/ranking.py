@@ -1,14 +1,20 @@
 """Each user's top items, with the right answer last among equal scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 import torch
+from recbole.evaluator.collector import DataStruct
 from torch import Tensor
 
+from recbole_rmcen import team
+from recbole_rmcen.nn.top import top
+
 _SCORES_AT_ONCE = 1 << 22
+_FEWEST_USERS = 64
+"""At once. With fewer, the time would go into reading a large catalogue's vectors."""
 
 
 class Ranking(NamedTuple):
@@ -18,6 +24,67 @@ class Ranking(NamedTuple):
     n_answers: Tensor
     users: np.ndarray
 
+    def collect(self, collected: DataStruct, k: int) -> None:
+        """As RecBole's collector would."""
+        counted = [self.hits[:, :k].int(), self.n_answers[:, None].int()]
+        collected.set("rec.topk", torch.cat(counted, dim=1))
+        collected.set("rec.items", self.items[:, :k])
+
+
+class Ranker:
+    """For every user who has an answer. The matrices are users by items.
+
+    The answers compete with the items that are not `seen`, or only with those in `candidates`.
+    """
+
+    def __init__(
+        self,
+        answers: sp.csr_array,
+        seen: sp.csr_array,
+        k: int,
+        candidates: sp.csr_array | None = None,
+    ) -> None:
+        self._answers, self._seen, self._k, self._candidates = answers, seen, k, candidates
+        self._n_answers = np.diff(answers.indptr)
+        self.users = np.flatnonzero(self._n_answers)
+        # Small results kept between large temporaries would fragment the heap, so these come first.
+        self._items = torch.zeros(len(self.users), k, dtype=torch.long)
+        self._hits = torch.zeros_like(self._items, dtype=torch.uint8)
+
+    def add(self, users: np.ndarray, of_all: Tensor) -> None:
+        """`of_all` is those users by all items."""
+        rows = np.flatnonzero(self._n_answers[users])
+        if not len(rows):
+            return
+        users, scores = users[rows], of_all.index_select(0, _on(of_all, rows))
+        answer_scores, answer_items = _take_out(scores, self._answers[users])
+        if self._candidates is not None:
+            scores.masked_fill_(~_on(scores, self._candidates[users].toarray()), -torch.inf)
+        scores[:, 0] = -torch.inf
+        scores[tuple(_on(scores, index) for index in self._seen[users].nonzero())] = -torch.inf
+        rival_scores, rival_items = top(scores, self._k)
+
+        # The sort is stable and the rivals stand first, so they win every tie.
+        merged = torch.cat([rival_scores, answer_scores], dim=1)
+        best, order = (part[:, : self._k] for part in merged.sort(descending=True, stable=True))
+        real = best > -torch.inf
+        places = (np.searchsorted(self.users, users), slice(order.shape[1]))
+        items = torch.cat([rival_items, answer_items], dim=1).gather(1, order)
+        self._items[places] = (items * real).cpu()
+        self._hits[places] = ((order >= rival_items.shape[1]) & real).byte().cpu()
+
+    def ranking(self) -> Ranking:
+        """Once each user has been added, in one of the processes."""
+        items, hits = team.total(self._items), team.total(self._hits).bool()
+        return Ranking(items, hits, torch.tensor(self._n_answers[self.users]), self.users)
+
+
+def blocks(users: np.ndarray, n_items: int) -> Iterator[np.ndarray]:
+    """This process's share of the users, as many at a time as may be scored on all items."""
+    ours = users[team.share(users)]
+    step = max(_SCORES_AT_ONCE // n_items // _FEWEST_USERS, 1) * _FEWEST_USERS
+    return (ours[start : start + step] for start in range(0, len(ours), step))
+
 
 def rank(
     score_all: Callable[[np.ndarray], Tensor],
@@ -26,34 +93,10 @@ def rank(
     k: int,
     candidates: sp.csr_array | None = None,
 ) -> Ranking:
-    """Rank for every user who has an answer. The matrices are users by items.
-
-    The answers compete with the items that are not `seen`, or only with those in `candidates`.
-    """
-    n_answers = np.diff(answers.indptr)
-    users = np.flatnonzero(n_answers)
-    # Small results kept between large temporaries would fragment the heap, so these come first.
-    items = torch.zeros(len(users), k, dtype=torch.long)
-    hits = torch.zeros_like(items, dtype=torch.bool)
-    step = max(_SCORES_AT_ONCE // answers.shape[1], 1)
-    for start in range(0, len(users), step):
-        chunk = users[start : start + step]
-        scores = score_all(chunk)
-        answer_scores, answer_items = _take_out(scores, answers[chunk])
-        if candidates is not None:
-            scores.masked_fill_(~_on(scores, candidates[chunk].toarray()), -torch.inf)
-        scores[:, 0] = -torch.inf
-        scores[tuple(_on(scores, index) for index in seen[chunk].nonzero())] = -torch.inf
-        rival_scores, rival_items = scores.topk(min(k, scores.shape[1]))
-
-        # The sort is stable and the rivals stand first, so they win every tie.
-        merged = torch.cat([rival_scores, answer_scores], dim=1)
-        best, order = (part[:, :k] for part in merged.sort(descending=True, stable=True))
-        real = best > -torch.inf
-        places = (slice(start, start + step), slice(order.shape[1]))
-        items[places] = torch.cat([rival_items, answer_items], dim=1).gather(1, order) * real
-        hits[places] = (order >= rival_items.shape[1]) & real
-    return Ranking(items, hits, torch.tensor(n_answers[users]), users)
+    ranker = Ranker(answers, seen, k, candidates)
+    for users in blocks(ranker.users, answers.shape[1]):
+        ranker.add(users, score_all(users))
+    return ranker.ranking()
 
 
 def _take_out(scores: Tensor, answers: sp.csr_array) -> tuple[Tensor, Tensor]:

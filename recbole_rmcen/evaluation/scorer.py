@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, Literal
@@ -15,6 +15,7 @@ from recbole.evaluator import Evaluator
 from recbole.evaluator.base_metric import TopkMetric
 from recbole.evaluator.collector import DataStruct
 
+from recbole_rmcen import team
 from recbole_rmcen.data.dataset import KnowledgeDataset
 from recbole_rmcen.data.rows import Rows
 from recbole_rmcen.data.sampling import make_sampler
@@ -22,7 +23,7 @@ from recbole_rmcen.data.seeding import seeded
 from recbole_rmcen.errors import DivergedError, UserError
 from recbole_rmcen.evaluation import metrics
 from recbole_rmcen.evaluation.protocol import Splits
-from recbole_rmcen.evaluation.ranking import Ranking, rank
+from recbole_rmcen.evaluation.ranking import Ranker, Ranking, blocks
 from recbole_rmcen.models.base import Recommender
 
 Phase = Literal["valid", "test"]
@@ -34,7 +35,7 @@ _TOP = 20
 
 
 class Scorer:
-    """It calls nothing but `predict` and `full_sort_predict`, on a model in eval mode."""
+    """It only asks a model in eval mode for scores. Several processes share the users."""
 
     def __init__(self, model: Any, dataset: KnowledgeDataset, splits: Splits) -> None:
         self.model, self.dataset, self.splits = model, dataset, splits
@@ -59,14 +60,19 @@ class Scorer:
 
     def scores(self, phase: Phase) -> np.ndarray:
         rows = self._rows(phase)
-        return self.predict(rows.users, rows.items)
+        ours, scores = team.share(rows.users), np.zeros(len(rows), dtype=np.float32)
+        if len(ours):
+            scores[ours] = self.predict(rows.users[ours], rows.items[ours])
+        team.merge(scores)
+        return scores
 
     def all_scores(self) -> dict[str, np.ndarray]:
         return {phase: self.scores(phase) for phase in _PHASES}
 
     def all_metrics(self, scores: dict[str, np.ndarray], f1_threshold: float) -> dict[str, Metrics]:
+        ranked = self._ranked(_PHASES)
         return {
-            phase: self._labelled(phase, scores[phase], f1_threshold) | self._ranked(phase)
+            phase: self._labelled(phase, scores[phase], f1_threshold) | ranked[phase]
             for phase in _PHASES
         }
 
@@ -75,7 +81,7 @@ class Scorer:
         labels, scores = self.splits.valid.labels, self.scores("valid")
         found: Metrics = {}
         if "@" in name:
-            found = self._ranked("valid")
+            found = self._ranked(["valid"])["valid"]
         elif name != "auc":
             found = self._labelled("valid", scores, metrics.best_f1_threshold(labels, scores))
         auc = metrics.auc(labels, scores)
@@ -93,38 +99,51 @@ class Scorer:
             "f1_at_half": metrics.f1(rows.labels, scores, 0.0),
         }
 
-    def _ranked(self, phase: Phase) -> Metrics:
+    def scores_to_rank(self, users: np.ndarray, k: int) -> torch.Tensor:
+        """As `score_all`, but one of our models may skip items that are far from the best k."""
+        if isinstance(self.model, Recommender) and not self._candidates:
+            with torch.no_grad():
+                return self.model.scores_to_rank(self._batch(users), k)
+        return self._score_all(users)
+
+    def _ranked(self, phases: Sequence[Phase]) -> dict[Phase, Metrics]:
+        """Each user is scored once. The time is that of ranking for the last phase alone."""
+        k = max(*self.config["topk"], _TOP)
+        *others, last = rankers = [self._ranker(phase, k) for phase in phases]
+        rest = np.setdiff1d(rankers[0].users, last.users)
+        self.ranking_seconds = 0.0
+        with self._seeded():
+            for group in (last.users, rest):
+                for users in blocks(group, self.shape[1]):
+                    start = time.perf_counter()
+                    last.add(users, scores := self.scores_to_rank(users, k))
+                    self.ranking_seconds += (time.perf_counter() - start) * (group is last.users)
+                    for ranker in others:
+                        ranker.add(users, scores)
+                    if self.on_scores:
+                        self.on_scores(users, scores)
+        found = (self._ranking_metrics(ranker.ranking()) for ranker in rankers)
+        return dict(zip(phases, found, strict=True))
+
+    def _ranker(self, phase: Phase, k: int) -> Ranker:
         train, valid, _ = self.splits
         seen = train if phase == "valid" else train + valid.positives()
-        answers, longest = self._rows(phase).positives(), max(self.config["topk"])
+        answers = self._rows(phase).positives()
         candidates = self._sampled_candidates(phase, seen, answers)
-        matrices = answers.matrix(self.shape), seen.matrix(self.shape)
-        self.ranking_seconds = -time.perf_counter()
-        with self._seeded():
-            ranking = rank(self._score_to_rank, *matrices, max(longest, _TOP), candidates)
-        self.ranking_seconds += time.perf_counter()
+        return Ranker(answers.matrix(self.shape), seen.matrix(self.shape), k, candidates)
 
-        popularity = np.bincount(train.items, minlength=self.shape[1])
+    def _ranking_metrics(self, ranking: Ranking) -> Metrics:
+        popularity = np.bincount(self.splits.train.items, minlength=self.shape[1])
         shown = ranking.items[:, :_TOP].numpy()
         shown = shown[shown > 0]
-        return self._recbole_metrics(ranking, longest) | {
+        return self._recbole_metrics(ranking, max(self.config["topk"])) | {
             f"coverage@{_TOP}": len(np.unique(shown)) / (self.shape[1] - 1),
             f"popularity@{_TOP}": float(popularity[shown].mean()),
         }
 
-    def _score_to_rank(self, users: np.ndarray) -> torch.Tensor:
-        scores = self._score_all(users)
-        if self.on_scores:
-            start = time.perf_counter()
-            self.on_scores(users, scores)
-            self.ranking_seconds -= time.perf_counter() - start
-        return scores
-
     def _recbole_metrics(self, ranking: Ranking, k: int) -> Metrics:
         collected = DataStruct()
-        counted = [ranking.hits[:, :k].int(), ranking.n_answers[:, None].int()]
-        collected.set("rec.topk", torch.cat(counted, dim=1))
-        collected.set("rec.items", ranking.items[:, :k])
+        ranking.collect(collected, k)
         collected.set("data.num_items", self.shape[1])
         collected.set("data.count_items", Counter(self.splits.train.items.tolist()))
         evaluator = Evaluator(self.config)

@@ -5,33 +5,39 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from recbole_rmcen import team
 from recbole_rmcen.artifacts import Arrays
 from recbole_rmcen.data.rows import Rows
+from recbole_rmcen.evaluation.ranking import blocks
+from recbole_rmcen.nn.top import top
 
 LENGTH = 100
 _MOST_EXTRA_SCORES = 500_000_000
 """About a minute of RMCENPlus's time on two cores."""
-_SCORES_AT_ONCE = 1 << 22
 
 
 class TopLists:
     def __init__(self, seen: Rows, shape: tuple[int, int]) -> None:
         self._seen, self._n_items = seen.matrix(shape), shape[1]
         self._items = np.zeros((shape[0], min(LENGTH, shape[1])), dtype=np.int32)
-        self._scores = np.full(self._items.shape, -np.inf, dtype=np.float32)
+        self._scores = np.zeros(self._items.shape, dtype=np.float32)
+        self._has_list = np.zeros(shape[0], dtype=np.uint8)
 
     def add(self, users: np.ndarray, scores: torch.Tensor) -> None:
         """`scores` is those users by all items."""
         unseen = scores.to(torch.float32, copy=True)
         unseen[:, 0] = unseen[self._seen[users].nonzero()] = -torch.inf
-        top = unseen.topk(self._items.shape[1])
-        self._scores[users], self._items[users] = top.values.cpu(), top.indices.cpu()
+        self._scores[users], self._items[users] = (part.cpu() for part in top(unseen, LENGTH))
+        self._has_list[users] = 1
 
-    def completed(self, users: np.ndarray, score_all: Callable[[np.ndarray], np.ndarray]) -> Arrays:
+    def completed(
+        self, users: np.ndarray, score: Callable[[np.ndarray, int], torch.Tensor]
+    ) -> Arrays:
         """With as many more of `users` as is cheap. One who has no list has scores of -inf."""
-        missing = users[np.isinf(self._scores[users, 0])][: _MOST_EXTRA_SCORES // self._n_items]
-        step = _SCORES_AT_ONCE // self._n_items + 1
-        for start in range(0, len(missing), step):
-            some = missing[start : start + step]
-            self.add(some, torch.from_numpy(score_all(some)))
+        team.merge(self._has_list)
+        missing = users[self._has_list[users] == 0][: _MOST_EXTRA_SCORES // self._n_items]
+        for some in blocks(missing, self._n_items):
+            self.add(some, score(some, LENGTH))
+        team.merge(self._items, self._scores, self._has_list)
+        self._scores[self._has_list == 0] = -np.inf
         return {"items": self._items, "scores": self._scores}

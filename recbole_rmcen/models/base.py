@@ -12,6 +12,7 @@ from recbole.utils import InputType
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from recbole_rmcen import team
 from recbole_rmcen.data.rows import Rows
 from recbole_rmcen.nn.sparse import distinct
 
@@ -94,14 +95,17 @@ class Recommender(KnowledgeRecommender):
         device = next(self.parameters()).device
         return self.encode(*(torch.arange(n, device=device) for n in (self.n_users, self.n_items)))
 
+    def begin_epoch(self, epoch: int, is_last: bool) -> None:
+        """Our trainer calls this before the first step of each epoch, counting from 0."""
+
     def calculate_loss(self, interaction: Interaction) -> Tensor:
         self._tables = None
         squared_norm = sum(each.square().sum() for each in self.parameters() if each.requires_grad)
-        return self.batch_loss(interaction) + self.reg_weight * squared_norm
+        return self.batch_loss(interaction) + self.reg_weight / team.size * squared_norm
 
     def batch_loss(self, interaction: Interaction) -> Tensor:
         """The loss without its L2 term."""
-        users, items, places = self.distinct(interaction, self.ITEM_ID)
+        users, items, places = self.distinct(interaction)
         return self.cross_entropy(interaction, *self.encode(users, items), places)
 
     def cross_entropy(
@@ -114,11 +118,11 @@ class Recommender(KnowledgeRecommender):
         )
         return binary_cross_entropy_with_logits(scores, batch[self.LABEL].to(scores.dtype))
 
-    def distinct(self, batch: Interaction, *item_fields: str) -> tuple[Tensor, Tensor, Tensor]:
+    def distinct(self, batch: Interaction) -> tuple[Tensor, Tensor, Tensor]:
         """A training batch's distinct users and items. Counting through both, in that order, the
-        third result has the places of each row's user, and of its item in each of `item_fields`.
+        third result has the places of each row's user and item.
         """
-        ids = [batch[self.USER_ID], *(batch[field] + self.n_users for field in item_fields)]
+        ids = [batch[self.USER_ID], batch[self.ITEM_ID] + self.n_users]
         used, places = distinct(torch.stack(ids), self.n_users + self.n_items)
         n_users = int(places[0].max()) + 1
         return used[:n_users], used[n_users:] - self.n_users, places
@@ -140,6 +144,10 @@ class Recommender(KnowledgeRecommender):
         user_rows, item_rows = self.tables()
         items = interaction[self.ITEM_ID]
         return self.score(user_rows[interaction[self.USER_ID]], item_rows[items], items)
+
+    def scores_to_rank(self, interaction: Interaction, k: int) -> Tensor:
+        """Users by items. An item that is thought to be far from the best k may have -inf."""
+        return self.full_sort_predict(interaction).view(len(interaction), -1)
 
     # A change of mode, weights or device makes the tables stale.
 

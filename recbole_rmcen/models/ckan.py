@@ -54,7 +54,7 @@ class CKAN(VectorRecommender):
         self.register_buffer(
             "item_sets", sample(settings.item_set_size, baskets.T.tocsr(), baskets)
         )
-        self.history_mean = SparseMatrix.from_scipy(row_means(history))
+        self.history_mean = SparseMatrix(row_means(history))
 
         self.entity_embedding = nn.Embedding(self.n_entities, size)
         network = nn.Sequential(

@@ -43,7 +43,7 @@ class COAT(PairRecommender):
         settings, size = self.settings, self.settings.embedding_size
         history, triples = self.read(dataset)
         edges = sp.block_array([[None, history], [history.T, None]])
-        self.smooth = SparseMatrix.from_scipy(row_means(edges + sp.eye_array(edges.shape[0])))
+        self.smooth = SparseMatrix(row_means(edges + sp.eye_array(edges.shape[0])))
         generator = np.random.default_rng(config["seed"])
         self.tree = Tree(triples, self.n_entities, settings.n_neighbors, generator)
 

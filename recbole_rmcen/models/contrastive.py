@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 import torch
+from recbole.data.interaction import Interaction
 from recbole.utils import InputType
 from torch import Tensor, nn
 
@@ -17,8 +18,10 @@ from recbole_rmcen.nn import losses
 from recbole_rmcen.nn.attention import TripleAttention
 from recbole_rmcen.nn.contrast import Contrast, ContrastSettings
 from recbole_rmcen.nn.graph import Subgraph
+from recbole_rmcen.nn.members import Members, members
 from recbole_rmcen.nn.sparse import row_means
 from recbole_rmcen.nn.tracing import Tracer
+from recbole_rmcen.nn.triple_sums import TripleSums
 
 
 class ContrastiveSettings(ContrastSettings, ModelSettings):
@@ -52,12 +55,16 @@ class ContrastiveRecommender(Recommender):
             if settings.use_attention
             else None
         )
+        self.triple_sums = TripleSums(graph)
         self.contrast = Contrast(settings)
 
-    def triple_weights(self) -> Tensor | None:
-        """exp(ρ) for each triple. ρ lies in (0, 1), so this needs no guard against overflow."""
-        entities = self.entity_embedding.weight
-        return None if self.attention is None else self.attention(entities).exp()
+    def entity_tables(self) -> tuple[Tensor, Tensor]:
+        return self.triple_sums.tables(self.entity_embedding.weight, self.attention)
+
+    def members(self, users: Tensor, n_users: int, batch: Interaction) -> Members:
+        items = torch.stack([batch[self.ITEM_ID], batch[self.NEG_ITEM_ID]])
+        are_rivals = self.settings.contrast_negatives == "batch"
+        return members(users, items, n_users, self.n_items, whole=are_rivals)
 
     def history_scores(self, history: np.ndarray) -> Tensor:
         """The score of every item, for someone new who has these items."""
@@ -90,13 +97,12 @@ class ContrastiveRecommender(Recommender):
     @cached_property
     def tracer(self) -> Tracer:
         """For a model that has finished training."""
-        with torch.no_grad():
-            weights = self.triple_weights()
-        entities = self.entity_embedding.weight.detach().cpu().numpy()
-        return Tracer(self.graph, entities, None if weights is None else weights.cpu().numpy())
+        entities = self.entity_embedding.weight.detach()
+        weights = self.attention(entities).attention.exp().cpu().numpy() if self.attention else None
+        return Tracer(self.graph, entities.cpu().numpy(), weights)
 
-    def joint_loss(self, margins: Tensor, contrast: Tensor) -> Tensor:
-        ranking = losses.bpr(margins)
+    def joint_loss(self, margins: Tensor, contrast: Tensor, n_rows: int) -> Tensor:
+        ranking = losses.bpr(margins, n_rows)
         self.contrast.adapt(contrast, ranking)
         return ranking + contrast
 

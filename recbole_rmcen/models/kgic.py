@@ -62,7 +62,7 @@ class KGIC(VectorRecommender):
         self.register_buffer("nonlocal_sets", torch.cat(sets))
         local_sets = graph.sample_hops(local, hops, settings.local_set_size, generator)
         self.register_buffer("local_sets", local_sets)
-        self.local_mean = SparseMatrix.from_scipy(row_means(local))
+        self.local_mean = SparseMatrix(row_means(local))
 
         self.entity_embedding = nn.Embedding(self.n_entities, size)
         network = nn.Sequential(
@@ -76,7 +76,7 @@ class KGIC(VectorRecommender):
         return self._vectors(self._graphs(users, items), len(users))
 
     def batch_loss(self, interaction: Interaction) -> Tensor:
-        users, items, places = self.distinct(interaction, self.ITEM_ID)
+        users, items, places = self.distinct(interaction)
         graphs = self._graphs(users, items)
         fit = self.cross_entropy(interaction, *self._vectors(graphs, len(users)), places)
         return fit + self.settings.cl_weight * self._contrast(graphs)

@@ -65,7 +65,7 @@ class PER(VectorRecommender):
     def batch_loss(self, interaction: Interaction) -> Tensor:
         users, positives = self.encode(interaction[self.USER_ID], interaction[self.ITEM_ID])
         negatives = self.item_factors[interaction[self.NEG_ITEM_ID]].flatten(1)
-        return losses.bpr((users * (positives - negatives)).sum(1))
+        return losses.bpr((users * (positives - negatives)).sum(1), len(users))
 
 
 def _memberships(directions: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:

@@ -50,10 +50,7 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
             None if self.friends is None else settings.social_weight * row_means(self.friends)
         )
         self.propagation = Propagation(
-            graph,
-            reach(self.history, graph, settings.n_layers),
-            settings.item_hop0,
-            self.friend_weights,
+            reach(self.history, graph, settings.n_layers), settings.item_hop0, self.friend_weights
         )
         self.apply(xavier_uniform_initialization)
 
@@ -62,10 +59,11 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
         return vectors[: len(users)], vectors[len(users) :]
 
     def batch_loss(self, interaction: Interaction) -> Tensor:
-        users, items, places = self.distinct(interaction, self.ITEM_ID, self.NEG_ITEM_ID)
-        halves, contrast = self.contrast(self._hops(users, items), len(users))
+        members = self.members(interaction[self.USER_ID], self.n_users, interaction)
+        halves, contrast = self.contrast(self._hops(members.users, members.items), members)
         # `halves` is e* / 2, so a score is four times their product.
-        return self.joint_loss(4 * losses.margins(halves.flatten(1), *places), contrast)
+        margins = 4 * losses.margins(halves.flatten(1), members.places)
+        return self.joint_loss(margins, contrast, len(interaction))
 
     def history_scores(self, history: np.ndarray) -> Tensor:
         (sums,) = self.tracer.sums(self.propagation.reach, self._as_row(history))
@@ -99,4 +97,4 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
         return pair_matrix(np.zeros_like(history), history, (1, self.n_items)).astype(float)
 
     def _hops(self, users: Tensor, items: Tensor) -> Hops:
-        return self.propagation(self.entity_embedding.weight, self.triple_weights(), users, items)
+        return self.propagation(*self.entity_tables(), users, items)

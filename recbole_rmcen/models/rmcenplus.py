@@ -4,39 +4,47 @@
     v_u   = Σ_j v_j / n^¾   over the n items of the history; in training, without the target
     score = (1 - w) head(channels(history)_i, tastes(history), traits_i) + w v_u · v_i
 
-The head is fitted once, before the first step, on training positives that are hidden a tenth at
-a time. The epochs train the vectors with RMCEN's loss. docs/rmcenplus.md has the details.
+The head is fitted on training positives that are hidden a tenth at a time: roughly for the first
+epoch, and in full from the second. The epochs train the vectors with RMCEN's loss.
+docs/rmcenplus.md has the details.
 """
 
-import hashlib
+import logging
 from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from recbole_rmcen.data.rows import pair_matrix
 from recbole_rmcen.models.base import Size
 from recbole_rmcen.models.contrastive import ContrastiveRecommender, ContrastiveSettings
 from recbole_rmcen.nn import losses
 from recbole_rmcen.nn.attribution import head_parts
+from recbole_rmcen.nn.bounded import BoundedChannels
 from recbole_rmcen.nn.channels import Group
 from recbole_rmcen.nn.kinship import Kinship
 from recbole_rmcen.nn.parts import parts
 from recbole_rmcen.nn.path_scores import PathScores
 from recbole_rmcen.nn.propagation import Hops, ItemPropagation
-from recbole_rmcen.nn.sparse import SparseMatrix, distinct
+from recbole_rmcen.nn.remembering import Remembered
+from recbole_rmcen.nn.sparse import SparseMatrix, pair_products
+from recbole_rmcen.nn.top import top
 
-_PAIRS_AT_ONCE = 1 << 14
-_MOST_REMEMBERED = 1 << 28
+log = logging.getLogger(__name__)
+
+_ROUGH_EXAMPLES = 1000
+LARGE_CATALOGUE, SHORTLIST = 50_000, 300
 
 
 class RMCENPlusSettings(ContrastiveSettings):
     channels: list[Group]
+    exact_channels_up_to: NonNegativeFloat | None
     head_size: Size
     head_examples: Annotated[int, Field(ge=1, le=2_000_000)]
     latent_weight: Annotated[float, Field(ge=0, le=1)]
@@ -58,52 +66,82 @@ class RMCENPlus(ContrastiveRecommender):
         # One prior for all data: the more rows there are, the less it weighs against their mean.
         self.reg_weight = settings.reg_weight / max(self.history.nnz, 1)
         self.propagation = ItemPropagation(self.graph, settings.n_layers)
-        self.history_sums = SparseMatrix.from_scipy(self.history)
+        is_plain = (settings.n_layers, self.attention, settings.contrast) == (1, None, "none")
+        self.summed_hops = SparseMatrix(self.graph.own_plus_tails()) if is_plain else None
+        self.history_sums = SparseMatrix(self.history)
         sizes = torch.tensor(self.history.sum(1), dtype=torch.get_default_dtype())
         self.register_buffer("history_sizes", sizes, persistent=False)
         nn.init.normal_(self.entity_embedding.weight, std=0.02)
 
         kinship = Kinship(self.triples, self.n_items, self.n_entities)
-        self.paths = PathScores(
-            self.history, kinship, self.friends, settings.channels, settings.head_size
-        )
+        size = self.n_users * (self.history.nnz + len(self.triples) + self.n_items)
+        limit = settings.exact_channels_up_to
+        is_bounded = limit is not None and size > limit
+        if is_bounded:
+            log.info(
+                f"The channels are bounded: users × (positives + triples + items) is {size:.1e}, "
+                f"and exact_channels_up_to is {limit:.1e}."
+            )
+        self.paths = self._paths(kinship, is_bounded)
         self._head_is_fitted = settings.latent_weight == 1
-        self._remembered: dict[bytes, Tensor] | None = None
-        self._room = 0
+        self._remembered: Remembered | None = None
 
     def encode(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         """The vectors alone; their product is only a part of the score."""
-        vectors = self._item_hops().vectors.sum(1)
+        vectors = _summed(self._item_hops().vectors)
         pooled = self.history_sums(vectors) * _scale(self.history_sizes)[:, None]
         return pooled[users], vectors[items]
 
-    def batch_loss(self, interaction: Interaction) -> Tensor:
-        self._begin_training()
-        users = interaction[self.USER_ID]
-        pairs = torch.stack([interaction[self.ITEM_ID], interaction[self.NEG_ITEM_ID]])
-        items, places = distinct(pairs, self.n_items)
-        of_items = self._item_hops()
-        if self.settings.contrast == "none":  # Then only their sum matters, and that costs less.
-            of_items = Hops(of_items.vectors.sum(1, keepdim=True), of_items.filled[:, :1])
-        of_users = self._others_in_history(of_items, users, pairs[0])
-        both = zip(of_users, of_items, strict=True)
-        hops = Hops(*(torch.cat([rows, table.index_select(0, items)]) for rows, table in both))
+    def begin_epoch(self, epoch: int, is_last: bool) -> None:
+        """A rough head takes a fraction of the time, and gives an early idea of the accuracy."""
+        self._remembered = self._remembered or Remembered(self.paths)
+        if epoch < 2:
+            self._fit_head(is_rough=epoch == 0 and not is_last)
+            self._remembered.forget_scores()
 
-        vectors, contrast = self.contrast(hops, len(users))
-        rows = torch.arange(len(users), device=users.device)
-        margins = losses.margins(vectors.sum(1), rows, *(places + len(users)))
-        return self.joint_loss(margins, contrast)
+    def batch_loss(self, interaction: Interaction) -> Tensor:
+        if not self._head_is_fitted:  # RecBole's plain trainer announces no epochs.
+            self.begin_epoch(0, is_last=True)
+        # Each row has a history of its own, without its target, so each is a user of its own.
+        rows = torch.arange(len(interaction), device=self.history_sizes.device)
+        members = self.members(rows, len(rows), interaction)
+        of_items = self._item_hops()
+        ids = (interaction[field][members.users] for field in (self.USER_ID, self.ITEM_ID))
+        both = zip(self._others_in_history(of_items, *ids), of_items, strict=True)
+        hops = Hops(*(torch.cat([own, table.index_select(0, members.items)]) for own, table in both))
+
+        vectors, contrast = self.contrast(hops, members)
+        margins = losses.margins(_summed(vectors), members.places)
+        return self.joint_loss(margins, contrast, len(rows))
 
     def predict(self, interaction: Interaction) -> Tensor:
-        users, items = interaction[self.USER_ID], interaction[self.ITEM_ID]
+        users, items = interaction[self.USER_ID].long(), interaction[self.ITEM_ID].long()
         of_users, of_items = self.tables()
-        blocks = zip(users.split(_PAIRS_AT_ONCE), items.split(_PAIRS_AT_ONCE), strict=True)
-        latent = torch.cat([(of_users[some] * of_items[its]).sum(1) for some, its in blocks])
-        return self._blend(latent, self.paths.of_pairs, users, items)
+        latent = pair_products(of_users.detach(), users, of_items.detach(), items)
+        return self._blend(latent, (self._remembered or self.paths).of_pairs, users, items)
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         users, (of_users, of_items) = interaction[self.USER_ID], self.tables()
-        return self._blend(of_users[users] @ of_items.T, self.paths.of_users, users).ravel()
+        of_paths = (self._remembered or self.paths).of_users
+        return self._blend(of_users[users] @ of_items.T, of_paths, users).ravel()
+
+    def scores_to_rank(self, interaction: Interaction, k: int) -> Tensor:
+        """In a large catalogue, the head sees only what the vectors or one step put first."""
+        channels, weight = self.paths.channels, self.settings.latent_weight
+        is_large = self.n_items > LARGE_CATALOGUE and weight < 1
+        if not (is_large and isinstance(channels, BoundedChannels)):
+            return super().scores_to_rank(interaction, k)
+        users, (of_users, of_items) = interaction[self.USER_ID], self.tables()
+        ids, length = users.cpu().numpy(), min(max(SHORTLIST, k), self.n_items)
+        scores = of_users[users] @ of_items.T if weight else channels.traits[0].repeat(len(ids), 1)
+        scores[self.history[ids].nonzero()] = -torch.inf
+        liked = top(scores, length)[1].ravel().cpu().numpy()
+        listed = pair_matrix(np.arange(len(liked)) // length, liked, (len(ids), self.n_items))
+        places = (listed + channels.nearest(ids, length)).nonzero()
+        rows, items = (torch.as_tensor(each, device=users.device).long() for each in places)
+        latent = pair_products(of_users, users[rows], of_items, items)
+        found = self._blend(latent, self.paths.of_pairs, users[rows], items)
+        return scores.fill_(-torch.inf).index_put_((rows, items), found)
 
     @torch.no_grad()
     def history_scores(self, history: np.ndarray) -> Tensor:
@@ -130,55 +168,63 @@ class RMCENPlus(ContrastiveRecommender):
     def inherit(self, trained: Self) -> None:
         super().inherit(trained)
         # The head's features keep their meaning: the same relations, and the same rank.
-        settings, known = self.settings, trained.paths.channels
+        known = trained.paths.channels
         kinship = Kinship(self.triples, self.n_items, self.n_entities, known.kinship.relations)
-        paths = PathScores(
-            self.history, kinship, self.friends, settings.channels, settings.head_size
-        )
+        paths = self._paths(kinship, trained.paths.is_bounded)
         paths.channels.basis = pad(known.basis, (0, 0, 0, self.n_items - trained.n_items))
         paths.head = trained.paths.head
         self.paths = paths.to(known.basis.device)
 
+    def _paths(self, kinship: Kinship, is_bounded: bool) -> PathScores:
+        groups, width = self.settings.channels, self.settings.head_size
+        return PathScores(self.history, kinship, self.friends, groups, width, is_bounded)
+
     def _item_hops(self) -> Hops:
-        return self.propagation(self.entity_embedding.weight, self.triple_weights())
+        """Without the contrastive term, only the hops' sum matters, and it stands for them."""
+        if self.summed_hops is not None:
+            vectors = self.summed_hops(self.entity_embedding.weight)[:, None]
+            return Hops(vectors, torch.ones_like(vectors[..., 0], dtype=torch.bool))
+        hops = self.propagation(*self.entity_tables())
+        if self.settings.contrast == "none":
+            return Hops(hops.vectors.sum(1, keepdim=True), hops.filled[:, :1])
+        return hops
 
     def _others_in_history(self, of_items: Hops, users: Tensor, targets: Tensor) -> Hops:
         """With the target in its own user's vector, training would learn to look for copies."""
+        of_histories = self.history_sums.of_rows(users)
 
         def sums(table: Tensor) -> Tensor:
-            totals = self.history_sums(table.flatten(1)).view(-1, *table.shape[1:])
-            return totals.index_select(0, users) - table.index_select(0, targets)
+            totals = of_histories(table.flatten(1)).view(-1, *table.shape[1:])
+            return totals - table.index_select(0, targets)
 
-        scale = _scale(self.history_sizes[users] - 1)
-        filled = sums(of_items.filled.to(scale.dtype)) > 0
-        return Hops(sums(of_items.vectors) * (filled * scale[:, None])[..., None], filled)
+        n_others = self.history_sizes[users, None] - 1
+        # Every item has a hop 0.
+        is_one_hop = of_items.filled.shape[1] == 1
+        filled = (n_others if is_one_hop else sums(of_items.filled.to(n_others.dtype))) > 0
+        return Hops(sums(of_items.vectors) * (filled * _scale(n_others))[..., None], filled)
 
-    def _begin_training(self) -> None:
-        if self._remembered is None:
-            self._remembered, self._room = {}, _MOST_REMEMBERED
-        if not self._head_is_fitted:
+    def _fit_head(self, is_rough: bool) -> None:
+        most = self.settings.head_examples
+        if self.settings.latent_weight < 1:
             with torch.no_grad(), torch.autocast(self.history_sizes.device.type, enabled=False):
-                self.paths.fit(self.settings.head_examples)
-            self._head_is_fitted = True
+                self.paths.fit(min(most, _ROUGH_EXAMPLES) if is_rough else most)
+        self._head_is_fitted = True
 
     def _blend(self, latent: Tensor, of_paths: Callable[..., Tensor], *ids: Tensor) -> Tensor:
-        """The paths' scores are the same in every epoch, so validation computes them once."""
         weight = self.settings.latent_weight
         if weight == 1:
             return latent
-        asked: list[np.ndarray] = [column.cpu().numpy() for column in ids]
-        key = hashlib.sha256(np.r_[len(asked), *asked].tobytes()).digest()
-        if (scores := (self._remembered or {}).get(key)) is None:
-            with torch.no_grad(), torch.autocast(latent.device.type, enabled=False):
-                scores = of_paths(*asked)
-            if self._remembered is not None and scores.numel() <= self._room:
-                self._remembered[key] = scores
-                self._room -= scores.numel()
+        with torch.no_grad(), torch.autocast(latent.device.type, enabled=False):
+            scores = of_paths(*(column.cpu().numpy() for column in ids))
         return scores.lerp(latent.to(scores.dtype), weight)
 
     def _load_from_state_dict(self, *args: Any) -> None:
         self._head_is_fitted, self._remembered = True, None
         super()._load_from_state_dict(*args)
+
+
+def _summed(hops: Tensor) -> Tensor:
+    return hops.flatten(1) if hops.shape[1] == 1 else hops.sum(1)
 
 
 def _scale(sizes: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
 """What links a history to each item: paths through other users, the KG and friends."""
 
-from collections.abc import Collection, Iterator
-from typing import Literal, NamedTuple, cast
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from recbole_rmcen.nn.kinship import Kinship, KinStep
 from recbole_rmcen.nn.sparse import SparseMatrix, row_means
+from recbole_rmcen.nn.threads import each_block
 
 Group = Literal["cooccurrence", "neighbours", "knowledge", "spectrum", "taste", "traits"]
 Kind = str | KinStep
@@ -24,6 +26,8 @@ _BASIS_NUMBERS_PER_ROW = 5
 """Sparse data supports a low rank only: its factors hold at most this many numbers per row."""
 _SMALLEST_SHARE = 1e-3
 """Of an even spread over the items. The head sees about the log of a channel's mass above this."""
+_FLOATS_IN_A_TABLE = {"cpu": 1 << 22, "cuda": 1 << 26}
+_USERS_AT_ONCE = {"cpu": 64, "cuda": 4096}
 
 
 class Evidence(NamedTuple):
@@ -56,14 +60,11 @@ class Channels(nn.Module):
         groups: Collection[Group],
     ) -> None:
         super().__init__()
-        self.history, self.kinship, self.groups = history, kinship, groups
+        self.history, self.kinship, self.friends, self.groups = history, kinship, friends, groups
         self.n_users, self.n_items = history.shape
         activity, popularity = history.sum(1), history.sum(0)
-        self.to_users = SparseMatrix.from_scipy(row_means(history.T).T)
-        self.to_items = SparseMatrix.from_scipy(row_means(history).T)
         self._cosines = sp.diags_array(np.maximum(activity, 1) ** -0.5) @ history
-        self.cosines = SparseMatrix.from_scipy(self._cosines)
-        self.to_friends = None if friends is None else SparseMatrix.from_scipy(row_means(friends).T)
+        self.to_friends = None if friends is None else SparseMatrix(row_means(friends).T)
 
         rank = _BASIS_NUMBERS_PER_ROW * history.nnz // sum(history.shape)
         rank = min(max(rank, 1), _MAX_RANK, *history.shape) * ("spectrum" in groups)
@@ -85,14 +86,21 @@ class Channels(nn.Module):
             of_kg += [kinship.neighbour_degrees]
             traits += of_kg
             tastes += [np.stack([trait, trait]) for trait in of_kg]
+        self._tastes = np.reshape(tastes if "taste" in groups else [], (-1, self.n_items))
         constants = {
             "traits": np.stack(traits),
-            "item_tastes": np.reshape(tastes if "taste" in groups else [], (-1, self.n_items)),
+            "item_tastes": self._tastes,
             "root_degrees": self._root_degrees[:, None],
         }
         for name, array in constants.items():
             tensor = torch.tensor(array, dtype=torch.get_default_dtype())
             self.register_buffer(name, tensor, persistent=False)
+        self._prepare_paths()
+
+    def _prepare_paths(self) -> None:
+        self.to_users = SparseMatrix(row_means(self.history.T).T)
+        self.to_items = SparseMatrix(row_means(self.history).T)
+        self.cosines = SparseMatrix(self._cosines)
 
     def fit_basis(self, seed: int) -> None:
         """The leading right singular vectors of the degree-normalised history."""
@@ -129,10 +137,60 @@ class Channels(nn.Module):
         return self.evidence(self.shares(histories), self.friends_of(users), users)
 
     def evidence(self, shares: Tensor, friends: Tensor | None, users: Tensor) -> Evidence:
-        of_new, of_known = (self.item_tastes @ shares).view(-1, 2, len(users)).unbind(1)
         found = list(self._channels(shares, friends, _themselves(users)))
-        tastes = of_known.where(users > 0, of_new)
+        tastes = self.tastes(self.item_tastes @ shares, users)
         return Evidence([table for _, table in found], tastes, [kind for kind, _ in found])
+
+    def of_users(self, users: np.ndarray) -> Evidence:
+        return self(self.histories(users), torch.as_tensor(users, device=self.basis.device))
+
+    def users_at_once(self) -> int:
+        device = self.basis.device.type
+        fitting = _FLOATS_IN_A_TABLE[device] // max(self.n_users, self.n_items)
+        return min(max(fitting // 8 * 8, 8), _USERS_AT_ONCE[device])
+
+    @cached_property
+    def n_features(self) -> int:
+        padding = np.zeros(1, dtype=int)
+        return len(self.of_pairs(padding, padding))
+
+    def of_pairs(
+        self, users: np.ndarray, items: np.ndarray, then: Callable[[Tensor], Tensor] = torch.detach
+    ) -> Tensor:
+        """Features by pairs, or what `then` makes of them. Each user's walks are taken once."""
+        order = np.argsort(users, kind="stable")
+        distinct, rows = np.unique(users[order], return_inverse=True)
+        step, device = self.users_for_pairs(), self.basis.device
+
+        def work(first: int) -> tuple[np.ndarray, Tensor]:
+            part = slice(*np.searchsorted(rows, [first, first + step]))
+            its = items[order[part]]
+            masses, tastes = self.masses(distinct[first : first + step], rows[part] - first, its)
+            return order[part], then(self.features(masses, tastes, torch.as_tensor(its)))
+
+        table = None
+        for pairs, found in each_block(work, range(0, len(distinct), step), device):
+            if table is None:
+                table = torch.empty(len(users), *found.shape[:-1], dtype=found.dtype, device=device)
+            table[torch.as_tensor(pairs)] = found.t()
+        return (then(self.traits.new_empty(self.n_features, 0)) if table is None else table.t())
+
+    def users_for_pairs(self) -> int:
+        return self.users_at_once()
+
+    def masses(
+        self, users: np.ndarray, rows: np.ndarray, items: np.ndarray
+    ) -> tuple[Tensor, Tensor]:
+        """The masses and the tastes of users[rows] with `items`, each as kinds by pairs."""
+        evidence, device = self.of_users(users), self.basis.device
+        places = torch.as_tensor(items * len(users) + rows, device=device)
+        masses = stacked([table.ravel().index_select(0, places) for table in evidence.channels], places)
+        return masses, evidence.tastes.index_select(1, torch.as_tensor(rows, device=device))
+
+    def tastes(self, means: Tensor, users: Tensor | np.ndarray) -> Tensor:
+        """Kinds by users, from the means of `item_tastes` over their histories."""
+        of_new, of_known = means.reshape(-1, 2, len(users)).unbind(1)
+        return of_known.where(torch.as_tensor(users, device=means.device) > 0, of_new)
 
     def tastes_of_items(self, user: int) -> Tensor:
         """Kinds by items. A history's tastes are the mean of its items'."""
@@ -149,6 +207,20 @@ class Channels(nn.Module):
         parts = (squashed, tastes, self.traits[:, items])
         shape = np.broadcast_shapes(*(part.shape[1:] for part in parts))  # torch's imports SymPy.
         return torch.cat([part.expand(len(part), *shape) for part in parts])
+
+    def spectrum(self, shares: Tensor) -> Iterator[tuple[Kind, Tensor]]:
+        weights = self.basis.T @ (shares / self.root_degrees)
+        scales = self.root_degrees * _SMALLEST_SHARE
+        for kept in self.spectrum_ranks():
+            yield USERS, (self.basis[:, :kept] @ weights[:kept]).mul_(scales)
+
+    def spectrum_ranks(self) -> list[int]:
+        rank = self.basis.shape[1]
+        return [rank // 8, 3 * rank // 8, rank] if "spectrum" in self.groups else []
+
+    def spectrum_scales(self, items: np.ndarray) -> np.ndarray:
+        """These sums have both signs, so their small values are noise and stay unmagnified."""
+        return self._root_degrees[items] * _SMALLEST_SHARE
 
     def _channels(
         self, shares: Tensor, friends: Tensor | None, themselves: tuple[Tensor, Tensor]
@@ -176,7 +248,7 @@ class Channels(nn.Module):
         if "knowledge" in self.groups:
             first_steps.append(of_kin := kin(shares))
             yield from ((kin, of_kin), (kin, kin(rare / self.root_degrees)))
-            yield from ((cast(KinStep, step), step(shares)) for step in self.kinship.by_relation)
+            yield from ((step, step(shares)) for step in self.kinship.steps_by_relation)
             if "cooccurrence" in self.groups:
                 for table in (kin(once), near_kin := cooccur(of_kin), kin(near_kin)):
                     yield "mixed", table
@@ -184,16 +256,15 @@ class Channels(nn.Module):
             yield from ((USERS, votes(shares, 4)), (USERS, votes(rare, 2)))
             if first_steps:
                 yield USERS, votes(sum(first_steps[1:], first_steps[0]), 3)
-        if "spectrum" in self.groups:
-            rank = self.basis.shape[1]
-            # These sums have both signs, so their small values are noise and stay unmagnified.
-            weights = self.basis.T @ rare * _SMALLEST_SHARE
-            for kept in (rank // 8, 3 * rank // 8, rank):
-                yield USERS, (self.basis[:, :kept] @ weights[:kept]).mul_(self.root_degrees)
+        yield from self.spectrum(shares)
         if self.to_friends is not None:
             yield FRIENDS, (of_friends := self.to_items(friends))
             yield FRIENDS, self.to_items(others(self.to_friends(friends)))
             yield FRIENDS, cooccur(of_friends)
+
+
+def stacked(tables: list[Tensor], like: Tensor) -> Tensor:
+    return torch.stack(tables) if tables else torch.empty(0, *like.shape, device=like.device)
 
 
 def _themselves(users: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,13 +1,17 @@
 """The second view of each hop, the contrastive term (Eq. 9-11), and its temperature."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
+from recbole_rmcen import team
 from recbole_rmcen.nn import losses, views
+from recbole_rmcen.nn.members import Members
 from recbole_rmcen.nn.propagation import Hops
 
 TEMPERATURE_BOUNDS = (0.02, 1.0)
@@ -21,7 +25,7 @@ _SETTLING_STEPS = 30
 class ContrastSettings(BaseModel, allow_inf_nan=False):
     contrast: Literal["both", "users", "items", "none"]
     contrast_negatives: Literal["hops", "batch"]
-    view: Literal["noise", "gaussian", "dropout"]
+    view: views.View
     noise_eps: NonNegativeFloat
     view_dropout: Annotated[float, Field(ge=0, lt=1)]
     temperature: PositiveFloat
@@ -42,20 +46,21 @@ class Contrast(nn.Module):
         else:
             self.temperature = settings.temperature
 
-    def forward(self, hops: Hops, n_users: int) -> tuple[Tensor, Tensor]:
-        """The mean of each hop and its view, and λ1 (CL_users + CL_items). Users come first."""
+    def forward(self, hops: Hops, members: Members) -> tuple[Tensor, Tensor]:
+        """The mean of each hop and its view, and this process's part of λ1 (CL_users + CL_items)."""
+        n_users = len(members.users)
         sides = {"users": slice(n_users), "items": slice(n_users, None)}
         chosen = [rows for side, rows in sides.items() if self.settings.contrast in (side, "both")]
         if not chosen:
             return hops.vectors, hops.vectors.new_zeros(())
-        offsets = self._offsets(hops.vectors)
+        offsets = self._offsets(hops.vectors, members)
+        term_of_views = partial(self._term, hops, members, offsets, chosen)
         if self._unsettled and self.training:
-            self._settle(hops, offsets, chosen)
-        term = self._info_nce(hops, offsets, chosen)
+            self._settle(term_of_views)
         share = offsets.new_zeros(*hops.filled.shape, 1)
         for rows in chosen:
             share[rows, 1:] = 0.5
-        return hops.vectors.addcmul(offsets, share), self.settings.cl_weight * term
+        return hops.vectors.addcmul(offsets, share), term_of_views()
 
     @torch.no_grad()
     def adapt(self, term: Tensor, ranking_loss: Tensor) -> None:
@@ -68,41 +73,48 @@ class Contrast(nn.Module):
             and isinstance(self.temperature, Tensor)
             and self.settings.contrast != "none"
         ):
+            term, ranking_loss = team.total(torch.stack([term, ranking_loss]))
             shortfall = (TARGET_SHARE * ranking_loss / term).log().nan_to_num().clamp(-1, 1)
             moved = self.temperature * (_LARGEST_STEP * shortfall).exp()
             # Not in place: the gradient of this step still needs the old value.
             self.temperature = moved.clamp(*TEMPERATURE_BOUNDS).to(self.temperature.dtype)
 
     @torch.no_grad()
-    def _settle(self, hops: Hops, offsets: Tensor, sides: list[slice]) -> None:
+    def _settle(self, term_of_views: Callable[[], Tensor]) -> None:
         """Before the first gradient: Adam would remember a few huge ones for thousands of steps."""
-        untrained = offsets.new_tensor(math.log(2))
         for _ in range(_SETTLING_STEPS):
-            self.adapt(self.settings.cl_weight * self._info_nce(hops, offsets, sides), untrained)
+            term = term_of_views()
+            self.adapt(term, torch.full_like(term, math.log(2) / team.size))
         self._unsettled = False
 
     def _load_from_state_dict(self, *args: Any) -> None:
         self._unsettled = False
         super()._load_from_state_dict(*args)
 
-    def _offsets(self, vectors: Tensor) -> Tensor:
+    def _offsets(self, vectors: Tensor, members: Members) -> Tensor:
+        settings = self.settings
         if not self.training:
             return torch.zeros_like(vectors)
-        if self.settings.view == "dropout":
-            return views.feature_dropout(vectors, self.settings.view_dropout)
-        noise = views.uniform_noise if self.settings.view == "noise" else views.gaussian_noise
-        return noise(vectors, self.settings.noise_eps)
+        # Every process draws for the whole batch, so a member has the same view in each.
+        n_rows, ours = members.in_batch or (len(vectors), slice(None))
+        drawn = views.draws(settings.view, vectors, n_rows, settings.view_dropout)[ours]
+        if settings.view == "dropout":
+            return views.feature_dropout(vectors, drawn, settings.view_dropout)
+        return views.noise(vectors, drawn, settings.noise_eps)
 
-    def _info_nce(self, hops: Hops, offsets: Tensor, sides: list[slice]) -> Tensor:
-        """The sum over `sides` of the mean InfoNCE of that side's non-empty hops."""
+    def _term(self, hops: Hops, members: Members, offsets: Tensor, sides: list[slice]) -> Tensor:
+        """λ1 times the sum over `sides` of the mean InfoNCE of that side's non-empty hops."""
         (vectors, filled), temperature = hops, self.temperature
+        counted = filled if members.counts_here is None else filled & members.counts_here[:, None]
         if self.settings.contrast_negatives == "hops":
-            of_all = losses.contrast_hops(vectors, offsets, filled, temperature)
+            of_all = losses.contrast_hops(vectors, offsets, counted, temperature)
             terms = [of_all[rows] for rows in sides]
         else:
+            rivals = team.total(counted.int()) > 0
             terms = [
-                losses.contrast_rows(vectors[rows], offsets[rows], filled[rows], temperature)
+                losses.contrast_rows(vectors[rows], offsets[rows], rivals[rows], temperature)
+                * counted[rows]
                 for rows in sides
             ]
-        counts = (filled[rows].sum().clamp_min(1) for rows in sides)
-        return torch.stack([term.sum() / n for term, n in zip(terms, counts, strict=True)]).sum()
+        counts = team.total(torch.stack([counted[rows].sum() for rows in sides])).clamp_min(1)
+        return self.settings.cl_weight * (torch.stack([*map(torch.sum, terms)]) / counts).sum()

@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu, softplus
+from torch.nn.functional import silu
 
 _POSITIVES, _NEGATIVES = 512, 1024
 """Of a step."""
@@ -39,6 +39,8 @@ class Head(nn.Module):
         stage adds one in which negatives weigh `odds` times as much, and draws the hard ones more
         often. Both terms are least at the same scores.
         """
+        for layer in (self.first, self.second, self.output):
+            layer.reset_parameters()
         sample = torch.cat([positives, negatives[:: max(len(negatives) // len(positives), 1)]])
         deviations, means = torch.std_mean(sample, dim=0, correction=0)
         # A feature that does not vary would turn its rounding error into a signal.
@@ -64,9 +66,10 @@ class Head(nn.Module):
         odds: float | None = None,
     ) -> None:
         """A negative is drawn in proportion to its chance, and weighs the inverse of that."""
-        ends = chances.double().cumsum(0)
-        points = torch.rand(steps, _NEGATIVES, dtype=ends.dtype) * ends[-1]
-        drawn = torch.searchsorted(ends[:-1], points)
+        # Evenly spaced points find their negatives in one pass, and are shuffled afterwards.
+        ends, n_draws = chances.double().cumsum(0), steps * _NEGATIVES
+        points = (torch.arange(n_draws, dtype=ends.dtype) + torch.rand(())) * (ends[-1] / n_draws)
+        drawn = torch.searchsorted(ends[:-1], points)[torch.randperm(n_draws)].view(steps, -1)
         batches = torch.randint(len(positives), (steps, _POSITIVES)), drawn, 1 / chances[drawn]
 
         self.requires_grad_(True)
@@ -74,11 +77,12 @@ class Head(nn.Module):
         on_device = (table.to(positives.device) for table in batches)
         for step, (liked, others, weights) in enumerate(zip(*on_device, strict=True)):
             optimizer.param_groups[0]["lr"] = rate * (1 - step / steps)
-            scores = self(torch.cat([positives[liked], negatives[others]]).T)
-            loss = _cross_entropy(scores, weights, 1)
+            examples = [positives.index_select(0, liked), negatives.index_select(0, others)]
+            scores = self(torch.cat(examples).T)
+            grad = _cross_entropy_gradient(scores.detach(), weights, 1)
             if odds:
-                loss = loss + _TOP_WEIGHT * _cross_entropy(scores, weights, odds)
-            loss.backward()
+                grad.add_(_cross_entropy_gradient(scores.detach(), weights, odds), alpha=_TOP_WEIGHT)
+            scores.backward(grad)
             optimizer.step()
             optimizer.zero_grad()
         self.requires_grad_(False)
@@ -89,6 +93,9 @@ def pairs_at_once(device: torch.device) -> int:
     return _PAIRS_AT_ONCE[device.type]
 
 
-def _cross_entropy(scores: Tensor, weights: Tensor, odds: float) -> Tensor:
-    of_positives, of_negatives = (scores - math.log(odds)).split([_POSITIVES, _NEGATIVES])
-    return softplus(-of_positives).mean() + odds * (weights * softplus(of_negatives)).mean()
+def _cross_entropy_gradient(scores: Tensor, weights: Tensor, odds: float) -> Tensor:
+    """Of the positives' mean cross-entropy, plus `odds` times the negatives' weighted one."""
+    grad = (scores - math.log(odds)).sigmoid_()
+    grad[:_POSITIVES].sub_(1).div_(_POSITIVES)
+    grad[_POSITIVES:].mul_(weights).mul_(odds / _NEGATIVES)
+    return grad

@@ -23,16 +23,27 @@ class Fold(NamedTuple):
 
 
 def folds(
-    history: sp.csr_array, friends: sp.csr_array | None, most: int, generator: np.random.Generator
+    history: sp.csr_array,
+    friends: sp.csr_array | None,
+    most: int,
+    generator: np.random.Generator,
+    most_users: float = np.inf,
 ) -> Iterator[Fold]:
-    """Hide a tenth of the positives at a time, until `most` or all of them have served."""
+    """Hide a tenth of the positives at a time, until `most` or all of them have served, or the
+    folds have had about `most_users` users between them.
+    """
     users, items = history.nonzero()
     rounds = 2 if len(users) < _FEW_POSITIVES else 1
-    n_draws = _NEGATIVES_IN_ALL // min(most, rounds * len(users))
+    counts = np.diff(history.indptr)
+    hidden_per_user = len(users) / _FOLDS / np.sum(1 - (1 - 1 / _FOLDS) ** counts)
+    most = int(min(most, rounds * len(users), most_users * hidden_per_user))
+    n_draws = _NEGATIVES_IN_ALL // most
     n_draws = min(max(n_draws, _FEWEST_NEGATIVES), _MOST_NEGATIVES)
     for _ in range(rounds):
         parts = generator.permutation(len(users)) % _FOLDS
         for part in range(_FOLDS):
+            if not most:
+                return
             kept = parts != part
             rest = sp.csr_array((np.ones(kept.sum()), (users[kept], items[kept])), history.shape)
             hidden = np.flatnonzero(~kept)

@@ -1,10 +1,13 @@
 """Steps from an item to an entity next to it, and on to another item next to that."""
 
+from functools import cached_property
+
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
+from recbole_rmcen.nn.graph import distinct_rows
 from recbole_rmcen.nn.sparse import SparseMatrix, row_means
 
 _N_RELATIONS = 4
@@ -19,7 +22,7 @@ class KinStep(nn.Module):
         self._entities = np.flatnonzero(around.sum(0) > 1)
         shared = around[:, self._entities]
         self._there, self._back = row_means(shared).T, row_means(shared.T).T
-        self.step = nn.Sequential(*map(SparseMatrix.from_scipy, (self._there, self._back)))
+        self.step = nn.Sequential(*map(SparseMatrix, (self._there, self._back)))
         # What comes back to an item is taken off, with a little more, so that rounding leaves
         # no mass where there is none.
         self._returns = self._back.multiply(self._there.T).sum(1) * (1 + 1e-5)
@@ -29,8 +32,18 @@ class KinStep(nn.Module):
     def forward(self, masses: Tensor) -> Tensor:
         return self.step(masses).addcmul_(self.returns, masses, value=-1).relu_()
 
+    @cached_property
+    def ends(self) -> tuple[sp.csr_array, sp.csr_array]:
+        """Items by entities: where a step from each item leads, and where one to it comes from."""
+        return self._there.T.tocsr().astype(np.float32), self._back.tocsr().astype(np.float32)
+
+    def without_returns(self, masses: np.ndarray, items: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """What others brought to `items`, which started with `own` and ended with `masses`."""
+        return np.maximum(masses - self._returns[items] * own, 0)
+
     def of_vector(self, masses: np.ndarray) -> np.ndarray:
-        return np.maximum(self._back @ (self._there @ masses) - self._returns * masses, 0)
+        ended = self._back @ (self._there @ masses)
+        return self.without_returns(ended, np.arange(len(masses)), masses)
 
     def ways(self, starts: np.ndarray, end: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each way from one of `starts` to `end`: the start's place among them, the entity that
@@ -60,12 +73,13 @@ class Kinship(nn.Module):
         # An item counts as next to itself, so a triple between two items links them too.
         self.by_any = KinStep((around + sp.eye_array(n_items, n_entities)).sign().tocsr())
 
-        of_items = np.unique(triples[triples[:, 0] < n_items], axis=0)
+        of_items = distinct_rows(triples[triples[:, 0] < n_items])
         self.relations = _widest_relations(of_items) if relations is None else relations
-        self.by_relation = nn.ModuleList(
+        self.steps_by_relation = [
             KinStep(_edges(of_items[of_items[:, 1] == relation], n_entities)[:n_items])
             for relation in self.relations
-        )
+        ]
+        self._registered = nn.ModuleList(self.steps_by_relation)
 
 
 def _edges(triples: np.ndarray, n_entities: int) -> sp.csr_array:
@@ -75,7 +89,8 @@ def _edges(triples: np.ndarray, n_entities: int) -> sp.csr_array:
 
 def _widest_relations(of_items: np.ndarray) -> np.ndarray:
     """Those by which the most items share a tail with another."""
-    _, places, counts = np.unique(of_items[:, 1:], axis=0, return_inverse=True, return_counts=True)
-    sharing = np.unique(of_items[counts[places.ravel()] > 1, :2], axis=0)
+    keys = of_items[:, 1] * (of_items[:, 2].max(initial=0) + 1) + of_items[:, 2]
+    _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    sharing = distinct_rows(of_items[counts[places] > 1, :2])
     relations, n_items = np.unique(sharing[:, 1], return_counts=True)
     return relations[np.argsort(-n_items, kind="stable")[:_N_RELATIONS]]

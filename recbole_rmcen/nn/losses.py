@@ -6,40 +6,40 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, softplus
 
-from recbole_rmcen.nn.sparse import add_rows
+from recbole_rmcen.nn.sparse import Compressed, pair_products
 
 _EXCLUDED = -1e30  # Finite, so that a row with nothing left gives no NaN.
 _SHORTEST = 1e-8  # A shorter vector counts as this long in a cosine.
 
 
-def bpr(margins: Tensor) -> Tensor:
-    return softplus(-margins).mean()
+def bpr(margins: Tensor, n_rows: int) -> Tensor:
+    """The margins' part of the mean over `n_rows`."""
+    return softplus(-margins).sum() / n_rows
 
 
-def margins(vectors: Tensor, users: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
-    """user · positive - user · negative, for row numbers in `vectors`."""
-    return _Margins.apply(vectors, users, positives, negatives)
+def margins(vectors: Tensor, places: Tensor) -> Tensor:
+    """user · positive - user · negative. `places` has those three rows of places in `vectors`."""
+    return _Margins.apply(vectors.contiguous(), places)
 
 
 class _Margins(torch.autograd.Function):
-    """All three rows' gradients go into one table, where autograd would fill and add three."""
+    """No vector is gathered, and the gradient is one sparse product."""
 
     @staticmethod
-    def forward(ctx: Any, vectors: Tensor, *rows: Tensor) -> Tensor:
-        users, positives, negatives = (vectors.index_select(0, chosen) for chosen in rows)
-        gaps = positives.sub_(negatives)
-        ctx.save_for_backward(users, gaps, *rows)
-        ctx.shape = vectors.shape
-        return torch.mul(users, gaps, out=negatives).sum(1)
+    def forward(ctx: Any, vectors: Tensor, places: Tensor) -> Tensor:
+        users, items = places[0].repeat(2), places[1:].ravel()
+        ctx.save_for_backward(vectors, users, items)
+        positives, negatives = pair_products(vectors, users, vectors, items).view(2, -1)
+        return positives - negatives
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        users, gaps, user_rows, positive_rows, negative_rows = ctx.saved_tensors
-        total, part = users.new_zeros(ctx.shape), gaps * grad[:, None]
-        add_rows(total, user_rows, part)
-        add_rows(total, positive_rows, torch.mul(users, grad[:, None], out=part))
-        add_rows(total, negative_rows, part.neg_())
-        return total, None, None, None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        vectors, users, items = ctx.saved_tensors
+        rows, order = torch.cat([users, items]).sort(stable=True)
+        starts = torch.searchsorted(rows, torch.arange(len(vectors) + 1, device=rows.device))
+        values = torch.cat([grad, -grad]).repeat(2).index_select(0, order)
+        pairs = Compressed(torch.cat([items, users]).index_select(0, order), starts, values)
+        return pairs.times(vectors), None
 
 
 def contrast_hops(

@@ -1,22 +1,26 @@
 """Scores from the channels and the head, a few users at a time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
-from recbole_rmcen.nn.channels import Channels, Evidence, Group
+from recbole_rmcen import team
+from recbole_rmcen.nn.bounded import BoundedChannels
+from recbole_rmcen.nn.channels import Channels, Evidence, Group, stacked
 from recbole_rmcen.nn.head import Head, pairs_at_once
 from recbole_rmcen.nn.hiding import Fold, folds
 from recbole_rmcen.nn.kinship import Kinship
+from recbole_rmcen.nn.threads import each_block
 
-_FLOATS_IN_A_TABLE = {"cpu": 1 << 22, "cuda": 1 << 26}
-_USERS_AT_ONCE = {"cpu": 64, "cuda": 4096}
 # With more steps than this for its positives, the head learns small data by heart.
 _POSITIVES_PER_STEP, _FEWEST_STEPS, _MOST_STEPS = 12, 100, 4000
 _TOP_OF_A_RANKING = 40
+_MOST_WALKS = 20_000
+"""Each user of each fold costs a walk over the whole graph, so without this limit the cost of
+fitting would grow with the square of the data."""
 
 
 class PathScores(nn.Module):
@@ -27,27 +31,34 @@ class PathScores(nn.Module):
         friends: sp.csr_array | None,
         groups: Collection[Group],
         width: int,
+        is_bounded: bool = False,
     ) -> None:
         super().__init__()
-        self._friends = friends
-        self.channels = Channels(history, kinship, friends, groups)
-        padding = np.zeros(1, dtype=int)
-        self.head = Head(len(pair_features(self.channels, padding, padding)), width)
+        self.is_bounded = is_bounded
+        self.channels = (BoundedChannels if is_bounded else Channels)(
+            history, kinship, friends, groups
+        )
+        self.head = Head(self.channels.n_features, width)
 
     def fit(self, n_examples: int) -> None:
         """Learn from the training positives. torch's generator decides the draws."""
-        history, seed = self.channels.history, int(torch.randint(2**31, ()))
-        steps = min(history.nnz, n_examples) // _POSITIVES_PER_STEP
+        channels, seed = self.channels, int(torch.randint(2**31, ()))
+        steps = min(channels.history.nnz, n_examples) // _POSITIVES_PER_STEP
         self.head.fit(
             *self._examples(n_examples, seed),
             steps=min(max(steps, _FEWEST_STEPS), _MOST_STEPS),
-            odds=max(self.channels.n_items / _TOP_OF_A_RANKING, 1),
+            odds=max(channels.n_items / _TOP_OF_A_RANKING, 1),
         )
-        self.channels.fit_basis(seed)
+        if not channels.basis.any():
+            channels.fit_basis(seed)
+        for learnt in (channels.basis, *self.head.parameters()):  # Machines round differently.
+            team.total(learnt.mul_(team.rank == 0))
 
     def _examples(self, most: int, seed: int) -> tuple[Tensor, Tensor]:
+        history, friends = self.channels.history, self.channels.friends
+        generator, walks = np.random.default_rng(seed), np.inf if self.is_bounded else _MOST_WALKS
         positives, negatives = [], []
-        for fold in folds(self.channels.history, self._friends, most, np.random.default_rng(seed)):
+        for fold in folds(history, friends, most, generator, walks):
             features = self.fold_features(fold, seed).T
             positives.append(features[fold.is_positive])
             negatives.append(features[~fold.is_positive])
@@ -56,17 +67,26 @@ class PathScores(nn.Module):
     def fold_features(self, fold: Fold, seed: int) -> Tensor:
         """Degrees, paths and the basis are all made again, as if the hidden rows did not exist."""
         whole = self.channels
-        channels = Channels(fold.history, whole.kinship, fold.friends, whole.groups)
+        channels = type(whole)(fold.history, whole.kinship, fold.friends, whole.groups)
         channels.to(whole.basis.device).fit_basis(seed)
-        return pair_features(channels, fold.users, fold.items)
+        if team.size == 1:
+            return channels.of_pairs(fold.users, fold.items)
+        features = whole.traits.new_zeros(whole.n_features, len(fold.users))
+        ours = team.share(fold.users)
+        features[:, ours] = channels.of_pairs(fold.users[ours], fold.items[ours])
+        return team.total(features)
 
     def of_pairs(self, users: np.ndarray, items: np.ndarray) -> Tensor:
-        return self.head.of_many(pair_features(self.channels, users, items))
+        return self.channels.of_pairs(users, items, self.head.of_many)
 
-    @torch.inference_mode()
     def of_users(self, users: np.ndarray) -> Tensor:
         """Users by items."""
-        return torch.cat([self.of_evidence(found) for _, found in _evidence(self.channels, users)])
+        channels, step = self.channels, self.channels.users_at_once()
+        blocks = [users[start : start + step] for start in range(0, len(users), step)]
+        found = each_block(
+            lambda some: self.of_evidence(channels.of_users(some)), blocks, channels.basis.device
+        )
+        return torch.cat([*found])
 
     @torch.inference_mode()
     def of_history(self, items: np.ndarray) -> Tensor:
@@ -81,35 +101,7 @@ class PathScores(nn.Module):
         step = pairs_at_once(scores.device) // scores.shape[1] + 1
         for start in range(0, channels.n_items, step):
             block = slice(start, start + step)
-            masses = _stacked([table[block] for table in evidence.channels], scores[block])
+            masses = stacked([table[block] for table in evidence.channels], scores[block])
             features = channels.features(masses, tastes, items[block])
             scores[block] = self.head(features.flatten(1)).view(features.shape[1:])
         return scores.T
-
-
-def pair_features(channels: Channels, users: np.ndarray, items: np.ndarray) -> Tensor:
-    """Features by pairs. Each user's channels are computed once."""
-    distinct, places = np.unique(users, return_inverse=True)
-    order = np.argsort(places, kind="stable")
-    sorted_places, device, parts = places[order], channels.basis.device, []
-    for block, evidence in _evidence(channels, distinct):
-        pairs = order[slice(*np.searchsorted(sorted_places, [block.start, block.stop]))]
-        rows = torch.as_tensor(items[pairs], device=device)
-        columns = torch.as_tensor(places[pairs] - block.start, device=device)
-        masses = _stacked([table[rows, columns] for table in evidence.channels], rows)
-        parts.append(channels.features(masses, evidence.tastes[:, columns], rows))
-    return torch.cat(parts, dim=1)[:, np.argsort(order)]
-
-
-def _evidence(channels: Channels, users: np.ndarray) -> Iterator[tuple[slice, Evidence]]:
-    device = channels.basis.device
-    fitting = _FLOATS_IN_A_TABLE[device.type] // max(channels.n_users, channels.n_items)
-    step = min(fitting + 1, _USERS_AT_ONCE[device.type])
-    for start in range(0, len(users), step):
-        block = slice(start, start + step)
-        some = users[block]
-        yield block, channels(channels.histories(some), torch.as_tensor(some, device=device))
-
-
-def _stacked(tables: list[Tensor], like: Tensor) -> Tensor:
-    return torch.stack(tables) if tables else torch.empty(0, *like.shape, device=like.device)

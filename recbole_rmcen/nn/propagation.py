@@ -1,16 +1,19 @@
-"""The vector of every hop of users and items (Eq. 7-8), with no sampling."""
+"""The vector of every hop of users and items (Eq. 7-8), with no sampling.
+
+The tables here are sums whose last column is their divisor, as nn/triple_sums.py makes them.
+"""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
 from recbole_rmcen.nn.graph import Subgraph
 from recbole_rmcen.nn.reach import Reach
-from recbole_rmcen.nn.sparse import SparseMatrix
+from recbole_rmcen.nn.sparse import SparseMatrix, first_rows
 
 ItemHop0 = Literal["own", "seeds", "sum"]
 
@@ -25,54 +28,36 @@ class Hops(NamedTuple):
 
 
 class Propagation(nn.Module):
-    """A softmax over the triples of a hop is a ratio of two sums, and both add up head by head."""
-
-    user_seed_totals: Tensor
-    item_seed_totals: Tensor
-
-    def __init__(
-        self, graph: Subgraph, reach: Reach, item_hop0: ItemHop0, friends: sp.sparray | None = None
-    ) -> None:
+    def __init__(self, reach: Reach, item_hop0: ItemHop0, friends: sp.sparray | None) -> None:
         """`friends` is users by users: what another user's seeds weigh among one's own."""
         super().__init__()
+        self.reach, self.item_hop0 = reach, item_hop0
         self.with_friends = (
-            nn.Identity()
-            if friends is None
-            else SparseMatrix.from_scipy(friends + sp.eye_array(friends.shape[0]))
+            None if friends is None else SparseMatrix(friends + sp.eye_array(friends.shape[0]))
         )
-        self.reach = reach
-        self.item_hop0 = item_hop0
-        self.n_items = graph.n_items
-        self.tails_by_head = _tails_by_head(graph)
 
-        with torch.no_grad():
-            ones = torch.ones(graph.n_items, 1)
-            self.register_buffer("user_seed_totals", reach.user_seeds(ones), persistent=False)
-            item_totals = ones if item_hop0 == "own" else reach.item_seeds(ones)
-            self.register_buffer("item_seed_totals", item_totals, persistent=False)
+    def forward(self, own: Tensor, by_head: Tensor, users: Tensor, items: Tensor) -> Hops:
+        reach = self.reach
+        for_users = cache(lambda matrix: matrix.of_rows(users))
+        for_items = cache(lambda matrix: matrix.of_rows(items))
 
-    def forward(
-        self, entities: Tensor, weights: Tensor | None, users: Tensor, items: Tensor
-    ) -> Hops:
-        """`weights` is exp(ρ) for each triple, or None for equal weights."""
-        own = entities[: self.n_items]
-        sums = [(self.reach.user_seeds(own), self._item_seed_sums(own))]
-        sums += self.reach(self.tails_by_head(entities, weights))
-        totals = [(self.user_seed_totals, self.item_seed_totals)]
-        totals += self.reach(self.tails_by_head(entities.new_ones(len(entities), 1), weights))
+        def of_users(matrix: SparseMatrix, table: Tensor) -> Tensor:
+            if self.with_friends is None:
+                return for_users(matrix)(table)
+            return for_users(self.with_friends)(matrix(table))
 
-        return _means(self._gather(sums, users, items), self._gather(totals, users, items))
-
-    def _gather(self, hops: list[tuple[Tensor, Tensor]], users: Tensor, items: Tensor) -> Tensor:
-        """From each hop's tables of all users and all items, the chosen rows by hops by width."""
-        pairs = [(self.with_friends(of_users), of_items) for of_users, of_items in hops]
-        return _Gather.apply(users, items, *(table for pair in pairs for table in pair))
-
-    def _item_seed_sums(self, own: Tensor) -> Tensor:
         if self.item_hop0 == "own":
-            return own
-        seeds = self.reach.item_seeds(own)
-        return seeds if self.item_hop0 == "seeds" else seeds.addcmul(own, self.item_seed_totals)
+            hop0 = own.index_select(0, items)
+        else:
+            hop0 = for_items(reach.item_seeds)(reach.for_item_seeds(own))
+        if self.item_hop0 == "sum":
+            itself = own.index_select(0, items)
+            itself[:, -1] = 0
+            hop0 = hop0.addcmul(itself, hop0[:, -1:].detach())
+        sums = [of_users(reach.user_seeds, own), hop0]
+        for users_part, (matrix, table) in reach(by_head):
+            sums += [of_users(*users_part), for_items(matrix)(table)]
+        return Hops(*_Means.apply(2, *sums))
 
 
 class ItemPropagation(nn.Module):
@@ -80,61 +65,47 @@ class ItemPropagation(nn.Module):
 
     def __init__(self, graph: Subgraph, hops: int) -> None:
         super().__init__()
-        self.n_items, self.hops = graph.n_items, hops
-        self.tails_by_head = _tails_by_head(graph)
-        self.step = SparseMatrix.from_scipy(graph.steps())
+        self.hops = hops
+        self.step = SparseMatrix(graph.steps())
 
-    def forward(self, entities: Tensor, weights: Tensor | None) -> Hops:
-        return _means(
-            self._sums(entities, weights), self._sums(torch.ones_like(entities[:, :1]), weights)
-        )
-
-    def _sums(self, table: Tensor, weights: Tensor | None) -> Tensor:
-        sums = [table, self.tails_by_head(table, weights)]
+    def forward(self, own: Tensor, by_head: Tensor) -> Hops:
+        sums = [own, by_head]
         for _ in range(1, self.hops):
             sums.append(self.step(sums[-1]))
-        return torch.stack([hop[: self.n_items] for hop in sums], dim=1)
+        return Hops(*_Means.apply(1, *(first_rows(table, len(own)) for table in sums)))
 
 
-def _tails_by_head(graph: Subgraph) -> SparseMatrix:
-    shape = (graph.n_heads, graph.n_entities)
-    return SparseMatrix(graph.heads, graph.tails, np.ones(len(graph.heads)), shape)
-
-
-def _means(sums: Tensor, totals: Tensor) -> Hops:
-    filled = totals > 0
-    return Hops(sums * totals.where(filled, 1).reciprocal(), filled[..., 0])
-
-
-class _Gather(torch.autograd.Function):
-    """No row is chosen twice, so a gradient is copied back instead of summed."""
+class _Means(torch.autograd.Function):
+    """From `n_sides` tables of sums for each hop. Each mean is written straight to its place."""
 
     @staticmethod
-    def forward(ctx: Any, users: Tensor, items: Tensor, *tables: Tensor) -> Tensor:
-        ctx.save_for_backward(users, items)
-        ctx.shapes = [table.shape for table in tables]
-        gathered = tables[0].new_empty(
-            len(users) + len(items), len(tables) // 2, tables[0].shape[1]
-        )
-        for table, (rows, part) in zip(tables, _parts(gathered, users, items), strict=True):
-            part.copy_(table.index_select(0, rows))
-        return gathered
+    def forward(ctx: Any, n_sides: int, *sums: Tensor) -> tuple[Tensor, Tensor]:
+        ctx.sizes = [len(table) for table in sums[:n_sides]]
+        shape = (sum(ctx.sizes), len(sums) // n_sides)
+        totals = torch.cat([table[:, -1] for table in sums]).view(shape[::-1]).T.contiguous()
+        filled = totals > 0
+        scales = totals.reciprocal_().where(filled, 0)[..., None]
+        means = scales.new_empty(*shape, sums[0].shape[1] - 1)
+        parts = (_parts(table, ctx.sizes) for table in (scales, means))
+        for table, scale, into in zip(sums, *parts, strict=True):
+            torch.mul(table[:, :-1], scale, out=into)
+        ctx.save_for_backward(means, scales)
+        ctx.mark_non_differentiable(filled)
+        return means, filled
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        parts = zip(
-            ctx.needs_input_grad[2:], ctx.shapes, _parts(grad, *ctx.saved_tensors), strict=True
-        )
-        return (
-            None,
-            None,
-            *(
-                grad.new_zeros(shape).index_copy_(0, *part) if needed else None
-                for needed, shape, part in parts
-            ),
-        )
+    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        means, scales = ctx.saved_tensors
+        of_totals = (grad * means).sum(2, keepdim=True).mul_(scales).neg_()
+        grads = []
+        parts = (_parts(table, ctx.sizes) for table in (grad, scales, of_totals))
+        for part, scale, of_total in zip(*parts, strict=True):
+            grads.append(table := part.new_empty(len(part), part.shape[1] + 1))
+            torch.mul(part, scale, out=table[:, :-1])
+            table[:, -1:] = of_total
+        return None, *grads
 
 
-def _parts(gathered: Tensor, users: Tensor, items: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    for hop in gathered.unbind(1):
-        yield from zip((users, items), hop.split([len(users), len(items)]), strict=True)
+def _parts(table: Tensor, sizes: list[int]) -> Iterator[Tensor]:
+    for hop in table.unbind(1):
+        yield from hop.split(sizes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,25 +10,30 @@ from torch import Tensor, nn
 
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.nn.graph import Subgraph
-from recbole_rmcen.nn.sparse import SparseMatrix
+from recbole_rmcen.nn.sparse import SparseMatrix, first_rows
 
 MAX_SET_ENTRIES = 50_000_000
 
+Factors = tuple[SparseMatrix, Tensor]
+
 
 class Reach(nn.Module):
-    """`user_seeds` and `item_seeds` sum a table of items over each user's and item's seeds.
+    """`user_seeds` sums a table of items over each user's seeds, and `item_seeds` after
+    `for_item_seeds` over each item's.
 
-    Calling the module sums a table of head entities over what users and items reach, and yields
-    the pair (users, items) for the heads of hop 1, then for those of hop 2, and so on.
+    Given a table of head entities, the module yields the sums over what users and items reach,
+    for hop 1, then for hop 2, and so on. Each is left as two factors, so that a caller can take
+    only some rows of their product.
     """
 
-    item_seeds: nn.Module
+    item_seeds: SparseMatrix
+    for_item_seeds: nn.Module
 
     def __init__(self, history: sp.csr_array, graph: Subgraph, hops: int) -> None:
         super().__init__()
         self.hops = hops
         self.n_items = graph.n_items
-        self.user_seeds = SparseMatrix.from_scipy(history)
+        self.user_seeds = SparseMatrix(history)
         self.steps = graph.steps()
 
     def heads(self, seeds: sp.csr_array) -> Iterator[sp.csr_array]:
@@ -41,9 +47,9 @@ class Reach(nn.Module):
     def _onward(self, heads: sp.csr_array) -> sp.csr_array:
         return heads @ self.steps
 
-    def _from_seeds(self, table: Tensor) -> tuple[Tensor, Tensor]:
-        items = table if len(table) == self.n_items else table[: self.n_items]
-        return self.user_seeds(items), self.item_seeds(items)
+    def _from_seeds(self, table: Tensor) -> tuple[Factors, Factors]:
+        items = first_rows(table, self.n_items)
+        return (self.user_seeds, items), (self.item_seeds, self.for_item_seeds(items))
 
 
 class Walks(Reach):
@@ -57,12 +63,10 @@ class Walks(Reach):
         super().__init__(history, graph, hops)
         baskets = item_baskets(history)
         shares = sp.diags_array(1 / baskets.sum(1)) @ baskets @ sp.diags_array(1 / baskets.sum(0))
-        self.item_seeds = nn.Sequential(
-            SparseMatrix.from_scipy(shares), SparseMatrix.from_scipy(baskets.T)
-        )
-        self.step = SparseMatrix.from_scipy(self.steps)
+        self.for_item_seeds, self.item_seeds = SparseMatrix(shares), SparseMatrix(baskets.T)
+        self.step = SparseMatrix(self.steps)
 
-    def forward(self, table: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    def forward(self, table: Tensor) -> Iterator[tuple[Factors, Factors]]:
         yield self._from_seeds(table)
         for _ in range(1, self.hops):
             table = self.step(table)
@@ -76,19 +80,19 @@ class Sets(Reach):
         super().__init__(history, graph, hops)
         baskets = item_baskets(history)
         item_seeds = _reached(baskets.T.tocsr(), baskets)
-        self.item_seeds = SparseMatrix.from_scipy(item_seeds)
+        self.for_item_seeds, self.item_seeds = nn.Identity(), SparseMatrix(item_seeds)
         self.user_sets, self.item_sets = (
-            nn.ModuleList(map(SparseMatrix.from_scipy, islice(self.heads(seeds), 1, None)))
+            nn.ModuleList(map(SparseMatrix, islice(self.heads(seeds), 1, None)))
             for seeds in (history, item_seeds)
         )
 
     def _onward(self, heads: sp.csr_array) -> sp.csr_array:
         return _reached(heads, self.steps)
 
-    def forward(self, table: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    def forward(self, table: Tensor) -> Iterator[tuple[Factors, Factors]]:
         yield self._from_seeds(table)
         for user_set, item_set in zip(self.user_sets, self.item_sets, strict=True):
-            yield user_set(table), item_set(table)
+            yield (cast(SparseMatrix, user_set), table), (cast(SparseMatrix, item_set), table)
 
 
 def item_baskets(history: sp.csr_array) -> sp.csr_array:

@@ -1,7 +1,8 @@
 """Products with a fixed sparse matrix, forwards and backwards."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,74 +10,95 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
+Product = Callable[[Tensor], Tensor]
 
-class SparseMatrix(nn.Module):
-    """A constant matrix. Its transpose is stored too, so a gradient is one more product.
+_WORTH_CUTTING = 0.6
 
-    The entries are (rows[k], columns[k]), sorted by row; a position may repeat.
-    """
 
-    rows: Tensor
+class Compressed(NamedTuple):
+    """A matrix in compressed rows. A position may repeat."""
+
     columns: Tensor
     starts: Tensor
     values: Tensor
-    transposed_order: Tensor
+
+    def times(self, table: Tensor) -> Tensor:
+        """With no gradient. embedding_bag has a faster CPU kernel for this than torch.sparse."""
+        return embedding_bag(
+            self.columns,
+            table.detach().contiguous(),
+            self.starts,
+            mode="sum",
+            per_sample_weights=self.values.detach(),
+            include_last_offset=True,
+        )
+
+
+class SparseMatrix(nn.Module):
+    """A constant matrix. Its transpose is stored too, so a gradient is one more product."""
+
+    columns: Tensor
+    starts: Tensor
+    values: Tensor
     transposed_columns: Tensor
     transposed_starts: Tensor
     transposed_values: Tensor
 
-    def __init__(
-        self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]
-    ) -> None:
+    def __init__(self, matrix: sp.sparray) -> None:
         super().__init__()
-        self.shape = shape
-        order = np.argsort(columns, kind="stable")
-        indices = {
-            "rows": rows,
-            "columns": columns,
-            "starts": np.searchsorted(rows, np.arange(shape[0] + 1)),
-            "transposed_order": order,
-            "transposed_columns": rows[order],
-            "transposed_starts": np.searchsorted(columns[order], np.arange(shape[1] + 1)),
-        }
-        for name, array in indices.items():
-            self.register_buffer(name, torch.tensor(array, dtype=torch.int32), persistent=False)
-        for name, array in {"values": values, "transposed_values": values[order]}.items():
-            tensor = torch.tensor(array, dtype=torch.get_default_dtype())
-            self.register_buffer(name, tensor, persistent=False)
+        by_row = matrix.tocsr()
+        self.shape = by_row.shape
+        for prefix, part in (("", by_row), ("transposed_", by_row.tocsc())):
+            self.keep(prefix + "columns", part.indices, torch.int32)
+            self.keep(prefix + "starts", part.indptr, torch.int32)
+            self.keep(prefix + "values", part.data, torch.get_default_dtype())
 
-    @classmethod
-    def from_scipy(cls, matrix: sp.sparray) -> "SparseMatrix":
-        entries = matrix.tocsr().sorted_indices().tocoo()
-        return cls(entries.row, entries.col, entries.data, entries.shape)
+    def keep(self, name: str, array: np.ndarray, dtype: torch.dtype) -> None:
+        self.register_buffer(name, torch.tensor(array, dtype=dtype), persistent=False)
 
-    def forward(self, table: Tensor, values: Tensor | None = None) -> Tensor:
-        """matrix @ table. `values` replaces the entries' values and gets a gradient."""
-        if values is None and _is_plain_column(table):
+    @property
+    def by_row(self) -> Compressed:
+        return Compressed(self.columns, self.starts, self.values)
+
+    @property
+    def by_column(self) -> Compressed:
+        return Compressed(self.transposed_columns, self.transposed_starts, self.transposed_values)
+
+    def forward(self, table: Tensor) -> Tensor:
+        """matrix @ table."""
+        if _is_plain_column(table):
             return _times_column(self._entries[0], table)
-        dtype = self.values.dtype  # Sums stay in full precision under autocast.
-        return _Product.apply(self, table.to(dtype), None if values is None else values.to(dtype))
+        return _product(self.by_row, self.by_column, table)
 
     def backwards(self, table: Tensor) -> Tensor:
         """matrix.T @ table."""
         if _is_plain_column(table):
             return _times_column(self._entries[1], table)
-        return _TransposedProduct.apply(self, table)
+        return _product(self.by_column, self.by_row, table)
+
+    def of_rows(self, rows: Tensor) -> Product:
+        """The product with matrix[rows].
+
+        The rows are cut out only if that saves work, and not on a GPU, which would have to stop
+        and say how many entries they have.
+        """
+        if rows.is_cpu:
+            whole, chosen = self._on_cpu, rows.numpy()
+            if (whole.indptr[chosen + 1] - whole.indptr[chosen]).sum() < _WORTH_CUTTING * whole.nnz:
+                part = whole[chosen]
+                return partial(_product, _compressed(part), _compressed(part.tocsc()))
+        return lambda table: self(table).index_select(0, rows)
+
+    @cached_property
+    def _on_cpu(self) -> sp.csr_array:
+        columns, starts, values = (each.cpu().numpy() for each in self.by_row)
+        return sp.csr_array((values, columns, starts), self.shape)
 
     @cached_property
     def _entries(self) -> tuple[sp.coo_array, sp.coo_array]:
         """The matrix and its transpose. For one column, a loop over entries beats one over rows."""
-        values, *places = (each.cpu().numpy() for each in (self.values, self.rows, self.columns))
-        matrix = sp.coo_array((values, places), self.shape)
+        matrix = self._on_cpu.tocoo(copy=False)
         return matrix, matrix.T
-
-    def transposed_times(self, table: Tensor, values: Tensor | None = None) -> Tensor:
-        """matrix.T @ table, with no gradient."""
-        if values is None:
-            values = self.transposed_values
-        else:
-            values = values.index_select(0, self.transposed_order)
-        return _multiply(self.transposed_columns, self.transposed_starts, values, table)
 
     def extra_repr(self) -> str:
         return f"{self.shape[0]} x {self.shape[1]}, {len(self.values)} entries"
@@ -87,18 +109,27 @@ def row_means(matrix: sp.sparray) -> sp.sparray:
     return sp.diags_array(1 / np.maximum(matrix.sum(1), 1)) @ matrix
 
 
+def first_rows(table: Tensor, n_rows: int) -> Tensor:
+    """Even a slice of all rows would cost the gradient a copy."""
+    return table if len(table) == n_rows else table[:n_rows]
+
+
 def distinct(ids: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     """The distinct ids below `limit`, in order, and each id's place among them."""
     present = ids.new_zeros(limit).index_fill_(0, ids.ravel(), 1)
     return present.nonzero().ravel(), (present.cumsum(0) - 1).take(ids)
 
 
-def add_rows(table: Tensor, rows: Tensor, values: Tensor) -> None:
-    """table[rows] += values, where rows may repeat; repeatable on CUDA and quick on the CPU."""
-    if table.is_cuda:
-        table.index_put_((rows,), values, accumulate=True)
-    else:
-        table.index_add_(0, rows, values)
+def pair_products(left: Tensor, rows: Tensor, right: Tensor, columns: Tensor) -> Tensor:
+    """left[row] · right[column] for each pair, with no gradient."""
+    # This is torch's own gradient for embedding_bag's weights. It gathers neither table.
+    return torch.ops.aten._embedding_bag_per_sample_weights_backward(
+        left, right, columns, rows[:1], rows, 0
+    )
+
+
+def _compressed(matrix: sp.csr_array | sp.csc_array) -> Compressed:
+    return Compressed(*map(torch.from_numpy, (matrix.indices, matrix.indptr, matrix.data)))
 
 
 def _is_plain_column(table: Tensor) -> bool:
@@ -111,58 +142,17 @@ def _times_column(matrix: sp.coo_array, column: Tensor) -> Tensor:
     return torch.from_numpy(np.reshape(matrix @ column.numpy()[:, 0], (matrix.shape[0], 1)))
 
 
-def _multiply(columns: Tensor, starts: Tensor, values: Tensor, table: Tensor) -> Tensor:
-    # embedding_bag is a CSR product with a faster CPU kernel than torch.sparse has.
-    return embedding_bag(
-        columns,
-        table.detach().contiguous(),
-        starts,
-        mode="sum",
-        per_sample_weights=values.detach(),
-        include_last_offset=True,
-    )
+def _product(matrix: Compressed, transpose: Compressed, table: Tensor) -> Tensor:
+    table = table.to(matrix.values.dtype)  # Sums stay in full precision under autocast.
+    return _Product.apply(matrix, transpose, table) if table.requires_grad else matrix.times(table)
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, matrix: SparseMatrix, table: Tensor, values: Tensor | None) -> Tensor:
-        ctx.matrix = matrix
-        if values is None:
-            values = matrix.values
-        else:
-            ctx.save_for_backward(table, values)
-        return _multiply(matrix.columns, matrix.starts, values, table)
+    def forward(ctx: Any, matrix: Compressed, transpose: Compressed, table: Tensor) -> Tensor:
+        ctx.transpose = transpose
+        return matrix.times(table)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
-        matrix: SparseMatrix = ctx.matrix
-        grad = grad.contiguous()
-        if not ctx.saved_tensors:
-            return None, matrix.transposed_times(grad), None
-        table, values = ctx.saved_tensors
-        table_grad = matrix.transposed_times(grad, values) if ctx.needs_input_grad[1] else None
-        if not ctx.needs_input_grad[2]:
-            return None, table_grad, None
-        return None, table_grad, _entry_products(matrix, grad, table.contiguous())
-
-
-class _TransposedProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, matrix: SparseMatrix, table: Tensor) -> Tensor:
-        ctx.matrix = matrix
-        return matrix.transposed_times(table)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
-        return None, ctx.matrix(grad)
-
-
-def _entry_products(matrix: SparseMatrix, left: Tensor, right: Tensor) -> Tensor:
-    """left[row] · right[column] for each entry of the matrix."""
-    if left.shape[1] == 1:
-        rows, columns = matrix.rows, matrix.columns
-        return left.ravel().index_select(0, rows) * right.ravel().index_select(0, columns)
-    # This is torch's own gradient for embedding_bag's weights. It gathers neither table.
-    return torch.ops.aten._embedding_bag_per_sample_weights_backward(
-        left, right, matrix.columns, matrix.starts, matrix.rows, 0
-    )
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, None, Tensor]:
+        return None, None, ctx.transpose.times(grad)

@@ -22,8 +22,13 @@ log = logging.getLogger(__name__)
 
 _TOLERANCE = 1e-3  # Of the largest score: far above another device's rounding.
 _ROWS_CHECKED_BY_USER = 64
-# Settings that release 0.2 and earlier did not save.
-_OF_RUNS_WITHOUT_THEM = {"use_social": False, "social_weight": 1.0, "auto_temperature": False}
+# Settings that earlier releases did not save.
+_OF_RUNS_WITHOUT_THEM = {
+    "use_social": False,
+    "social_weight": 1.0,
+    "auto_temperature": False,
+    "exact_channels_up_to": None,
+}
 
 
 def evaluate(run: str | Path, model: Any = None) -> dict[str, Metrics]:

@@ -122,7 +122,7 @@ class _Run:
                     contents |= _of_model(refitted, artifacts.REFIT)
                 if lists:
                     users = np.unique(served.splits.train.users)
-                    contents[artifacts.TOP] = lists.completed(users, served.score_all)
+                    contents[artifacts.TOP] = lists.completed(users, served.scores_to_rank)
         except DivergedError:
             artifacts.remove_checkpoints(self.folder)  # They would lead to the same end.
             raise

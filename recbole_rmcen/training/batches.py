@@ -7,14 +7,18 @@ import torch
 from recbole.data.dataloader import TrainDataLoader
 from recbole.data.interaction import Interaction
 
+_MOST_STEPS = 32
+"""Of an epoch, under train_batch_size=auto. Each step visits the whole graph."""
+
 
 class Batches:
     """The loader's rows, batch size and negative sampling; only the gathering differs."""
 
     def __init__(self, loader: TrainDataLoader, fewest: int = 1) -> None:
         """The batches are made smaller if there would be less than `fewest` of them."""
-        self.loader = loader
-        self.step = min(loader.step, max(len(loader.dataset) // fewest, 1))
+        self.loader, n_rows = loader, len(loader.dataset)
+        grown = math.ceil(n_rows / _MOST_STEPS) if loader.config["batch_grows"] else 0
+        self.step = min(max(loader.step, grown), max(n_rows // fewest, 1))
 
     def __len__(self) -> int:
         return math.ceil(len(self.loader.dataset) / self.step)
@@ -30,7 +34,7 @@ class Batches:
         for rows in [order] if at_once else order.split(self.step):
             drawn = loader._neg_sampling(
                 Interaction({field: column[rows] for field, column in columns.items()})
-            )
+            ).to(loader.config["device"])
             if at_once:
                 yield from (drawn[at : at + self.step] for at in range(0, len(drawn), self.step))
             else:

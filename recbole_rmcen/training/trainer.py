@@ -4,9 +4,11 @@ from typing import Any
 
 import torch
 from recbole.trainer import Trainer
+from tqdm import tqdm
 
+from recbole_rmcen import team
 from recbole_rmcen.errors import DivergedError
-from recbole_rmcen.evaluation import f1_metric
+from recbole_rmcen.evaluation import f1_metric, full_sort
 from recbole_rmcen.models.base import Recommender
 from recbole_rmcen.training.batches import Batches
 from recbole_rmcen.training.memory import reusing_memory
@@ -64,9 +66,61 @@ class RMCENTrainer(CheckedTrainer):
         # With several processes, RecBole's loader gives each its share of the rows.
         return Batches(loader, self.model.fewest_steps) if self.config["single_spec"] else loader
 
-    def _train_epoch(self, train_data: Any, epoch_idx: int, *args: Any, **kwargs: Any) -> Any:
-        loss = self.model.batch_loss if self._penalty_is_decay else self.model.calculate_loss
-        return super()._train_epoch(self._batches(train_data), epoch_idx, loss, *args, **kwargs)
+    def _train_epoch(
+        self, train_data: Any, epoch_idx: int, loss_func: Any = None, show_progress: bool = False
+    ) -> Any:
+        """RecBole's epoch, but the loss is read once, at the end: a GPU never has to wait."""
+        model = self.model
+        loss_func = loss_func or (
+            model.batch_loss if self._penalty_is_decay else model.calculate_loss
+        )
+        if not self.config["single_spec"]:
+            return super()._train_epoch(train_data, epoch_idx, loss_func, show_progress)
+        self._epoch = epoch_idx + 1
+        model.train()
+        model.begin_epoch(epoch_idx, is_last=self._epoch >= self.epochs)
+        scaler = torch.amp.GradScaler("cuda", enabled=self.enable_scaler)
+        batches, title = self._batches(train_data), f"Train {epoch_idx:>5}"
+        shown = tqdm(batches, title, ncols=100) if show_progress else batches
+        total = team.total(sum(self._step(batch, loss_func, scaler) for batch in shown))
+        self._check_nan(total)
+        return total.item()
+
+    def _step(self, batch: Any, loss_func: Any, scaler: Any) -> Any:
+        self.optimizer.zero_grad()
+        with torch.autocast(self.device.type, enabled=self.enable_amp):
+            loss = loss_func(batch)
+        loss = sum(loss) if isinstance(loss, tuple) else loss
+        scaler.scale(loss).backward()
+        if team.size > 1:
+            team.add_gradients(self.model.parameters())
+        if self.clip_grad_norm:
+            scaler.unscale_(self.optimizer)
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), **self.clip_grad_norm)
+        scaler.step(self.optimizer)
+        scaler.update()
+        return loss.detach()
+
+    def evaluate(
+        self,
+        eval_data: Any,
+        load_best_model: bool = True,
+        model_file: str | None = None,
+        show_progress: bool = False,
+    ) -> Any:
+        collector = self.eval_collector
+        if not (self.config["single_spec"] and full_sort.can_rank(eval_data, collector)):
+            return super().evaluate(eval_data, load_best_model, model_file, show_progress)
+        if load_best_model:
+            path = model_file or self.saved_model_file
+            checkpoint = torch.load(path, map_location=self.device, weights_only=False)
+            self.model.load_state_dict(checkpoint["state_dict"])
+            self.model.load_other_parameter(checkpoint.get("other_parameter"))
+        full_sort.collect(self.model.eval(), eval_data, collector)
+        collector.model_collect(self.model)
+        result = self.evaluator.evaluate(collector.get_data_struct())
+        self.wandblogger.log_eval_metrics(result, head="eval")
+        return result
 
     def _valid_epoch(self, valid_data: Any, show_progress: bool = False) -> Any:
         self._f1.validating = True

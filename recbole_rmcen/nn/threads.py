@@ -1,0 +1,37 @@
+"""Work on many small blocks. A block for each core is faster than all cores on each operation."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 16
+
+
+def each_block(
+    work: Callable[[Block], Result], blocks: Sequence[Block], device: torch.device
+) -> Iterator[Result]:
+    """The results in order, with no gradient. Few are held at a time."""
+    before, work = torch.get_num_threads(), torch.inference_mode()(work)
+    n_threads = min(before, len(blocks), _MOST_THREADS)
+    if n_threads < 2 or device.type != "cpu":
+        yield from map(work, blocks)
+        return
+    pending: deque[Future[Result]] = deque()
+    # The setting is also that of threads yet to start. Meanwhile, idle cores must not spin.
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(n_threads) as pool:
+            for block in blocks:
+                pending.append(pool.submit(work, block))
+                if len(pending) > 2 * n_threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+    finally:
+        torch.set_num_threads(before)
