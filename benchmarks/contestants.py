@@ -89,7 +89,9 @@ def through_recbole(
         init_seed(data["seed"], True)
         built = now()
         network = labelled.model_class(labelled, seen).to(labelled["device"])
-        trainer, ranker = (get_trainer(c["MODEL_TYPE"], model)(c, network) for c in (labelled, ranked))
+        trainer, ranker = (
+            get_trainer(c["MODEL_TYPE"], model)(c, network) for c in (labelled, ranked)
+        )
         _train(trainer, train, valid, times, built, budget)
         times.whole = now() - start
         if rank_budget:

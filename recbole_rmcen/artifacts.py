@@ -113,7 +113,11 @@ def remove_checkpoints(folder: Path) -> None:
 
 
 def as_safetensors(arrays: Arrays) -> bytes:
-    return safetensors.numpy.save({key: np.asarray(a, order="C") for key, a in arrays.items()})
+    return safetensors.numpy.save(_contiguous(arrays))
+
+
+def _contiguous(arrays: Arrays) -> Arrays:
+    return {key: np.asarray(array, order="C") for key, array in arrays.items()}
 
 
 def _as_json(value: Any) -> bytes:
@@ -121,17 +125,22 @@ def _as_json(value: Any) -> bytes:
     return json.dumps(plain, ensure_ascii=False).encode()
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Whatever happens, the file holds all of its old content or all of the new."""
+def write_whole(path: Path, content: bytes | Arrays) -> None:
+    """Whatever happens, the file holds all of its old content or all of the new.
+
+    Arrays are written from where they are, with no copy in memory.
+    """
     partial = _partial(path)
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
+        if isinstance(content, bytes):
+            partial.write_bytes(content)
+        else:
+            safetensors.numpy.save_file(_contiguous(content), partial)
+        with partial.open("r+b") as file:
             os.fsync(file.fileno())
         partial.replace(path)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+    except (OSError, SafetensorError) as error:
+        raise UserError(f"Cannot write {path}: {getattr(error, 'strerror', error)}.") from error
     finally:
         partial.unlink(missing_ok=True)
 

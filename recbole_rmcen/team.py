@@ -1,5 +1,6 @@
 """The processes that `torchrun` starts for one job. Outside `joined`, this process is alone."""
 
+import atexit
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -25,7 +26,9 @@ class LostProcessError(UserError):
 
 
 def is_launched() -> bool:
-    return dist.is_available() and dist.is_torchelastic_launched()
+    return (
+        dist.is_available() and dist.is_torchelastic_launched() and os.environ["WORLD_SIZE"] != "1"
+    )
 
 
 def local_rank() -> int:
@@ -35,12 +38,13 @@ def local_rank() -> int:
 @contextmanager
 def joined() -> Iterator[None]:
     global rank, size
-    if not is_launched() or os.environ["WORLD_SIZE"] == "1":
+    if not is_launched():
         yield
         return
     if not dist.is_initialized():
         has_nccl = torch.cuda.is_available() and dist.is_nccl_available()
         dist.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo", timeout=_PATIENCE)
+        atexit.register(dist.destroy_process_group)
     rank, size = dist.get_rank(), dist.get_world_size()
     try:
         yield

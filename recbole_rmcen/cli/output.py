@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,15 +10,24 @@ from typing import Any
 from recbole_rmcen.experiments.markup import metric_title
 
 
+def _is_a_helper() -> bool:
+    """Of the processes that torchrun starts, the first speaks for all."""
+    return "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0"
+
+
 class StderrHandler(logging.Handler):
     """It looks up sys.stderr for each line, so that lines appear above a live progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        if _is_a_helper():
+            return
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
         print(prefix + record.getMessage(), file=sys.stderr)
 
 
 def print_metrics(result: Mapping[str, Any]) -> None:
+    if _is_a_helper():
+        return
     print(f"{'metric':<22}{'valid':>10}{'test':>10}")
     for key in result["test"]:
         values = (result[phase][key] for phase in ("valid", "test"))

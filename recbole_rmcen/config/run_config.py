@@ -52,4 +52,6 @@ class RunConfig(Config):
                     f"{visible} GPUs are visible."
                 )
             device = torch.device("cuda", index)
+            if team.size > 1:  # NCCL works on the current device.
+                torch.cuda.set_device(device)
         self.final_config_dict.update(device=device, single_spec=True, local_rank=0)

@@ -26,6 +26,7 @@ class KnowledgeDataset(CarefulLoading):
     """The catalogue is every item that has a row or a link. Item i is entity i, as in RecBole."""
 
     item2entity: dict[str, str]
+    is_restored = False
     positives_by_split: list[Rows]
     """Once the protocol has split the rows: all positives, even those that it cannot score."""
 
@@ -34,6 +35,7 @@ class KnowledgeDataset(CarefulLoading):
         """A data set with no rows, from what `ids` and `triples` returned."""
         dataset = cls.__new__(cls)
         dataset.config, dataset.logger = config, logging.getLogger()
+        dataset.is_restored = True
         dataset._get_preset()
         dataset._get_field_from_config()
         dataset.user_feat = dataset.item_feat = None

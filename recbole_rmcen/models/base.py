@@ -21,7 +21,14 @@ Depth = Annotated[int, Field(ge=1, le=6)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 MAX_LEAVES = 512
+_MOST_STEPS = 32
+"""Of an epoch, under train_batch_size=auto."""
 _FLOATS_AT_ONCE = 1 << 20
+
+
+def grown_batch(config: Any, n_rows: int) -> int:
+    """Where each step visits the whole graph, more steps would make an epoch's cost quadratic."""
+    return -(-n_rows // _MOST_STEPS) if config["batch_grows"] else 0
 
 
 class ModelSettings(BaseModel, allow_inf_nan=False):

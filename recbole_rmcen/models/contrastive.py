@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from recbole_rmcen.data.rows import pair_matrix
 from recbole_rmcen.errors import UserError
-from recbole_rmcen.models.base import Depth, ModelSettings, Recommender, Size
+from recbole_rmcen.models.base import Depth, ModelSettings, Recommender, Size, grown_batch
+from recbole_rmcen.models.capacity import BYTES_OF_A_WEIGHT, check_fit
 from recbole_rmcen.nn import losses
 from recbole_rmcen.nn.attention import TripleAttention
 from recbole_rmcen.nn.contrast import Contrast, ContrastSettings
@@ -42,6 +43,8 @@ class ContrastiveRecommender(Recommender):
         self.graph = graph = Subgraph.around_items(
             self.triples, self.n_items, self.n_entities, settings.n_layers
         )
+        if not getattr(dataset, "is_restored", False):
+            check_fit(type(self).__name__, self.memory_needs(config), config["device"])
         self.friends = None
         if settings.use_social:
             if not hasattr(dataset, "friendships"):
@@ -57,6 +60,26 @@ class ContrastiveRecommender(Recommender):
         )
         self.triple_sums = TripleSums(graph)
         self.contrast = Contrast(settings)
+
+    def memory_needs(self, config: Any) -> dict[str, float]:
+        """Bytes at the peak of training. The factors count the tables that are alive at once."""
+        settings, graph, n_rows = self.settings, self.graph, self.history.nnz
+        size, hops, n_triples = settings.embedding_size, settings.n_layers + 1, len(graph.heads)
+        batch = min(max(config["train_batch_size"], grown_batch(config, n_rows)), n_rows)
+        members = min(batch, self.n_users), min(2 * batch, self.n_items)
+        tables = 2 * graph.n_heads + (hops + 1) * (self.n_users + self.n_items)
+        has_rivals = settings.contrast != "none" and settings.contrast_negatives == "batch"
+        return {
+            "Lower embedding_size": size * (BYTES_OF_A_WEIGHT * graph.n_entities + 4 * tables),
+            "Lower attention_size": 12
+            * settings.attention_size
+            * n_triples
+            * settings.use_attention,
+            "Lower train_batch_size": 24 * sum(members) * hops * size
+            + 16 * hops * sum(n**2 for n in members) * has_rivals,
+            "Lower n_layers, or keep fewer rows with user_inter_num_interval": 100
+            * (n_rows + n_triples),
+        }
 
     def entity_tables(self) -> tuple[Tensor, Tensor]:
         return self.triple_sums.tables(self.entity_embedding.weight, self.attention)

@@ -108,7 +108,9 @@ class RMCENPlus(ContrastiveRecommender):
         of_items = self._item_hops()
         ids = (interaction[field][members.users] for field in (self.USER_ID, self.ITEM_ID))
         both = zip(self._others_in_history(of_items, *ids), of_items, strict=True)
-        hops = Hops(*(torch.cat([own, table.index_select(0, members.items)]) for own, table in both))
+        hops = Hops(
+            *(torch.cat([own, table.index_select(0, members.items)]) for own, table in both)
+        )
 
         vectors, contrast = self.contrast(hops, members)
         margins = losses.margins(_summed(vectors), members.places)

@@ -173,7 +173,7 @@ class Channels(nn.Module):
             if table is None:
                 table = torch.empty(len(users), *found.shape[:-1], dtype=found.dtype, device=device)
             table[torch.as_tensor(pairs)] = found.t()
-        return (then(self.traits.new_empty(self.n_features, 0)) if table is None else table.t())
+        return then(self.traits.new_empty(self.n_features, 0)) if table is None else table.t()
 
     def users_for_pairs(self) -> int:
         return self.users_at_once()
@@ -184,7 +184,9 @@ class Channels(nn.Module):
         """The masses and the tastes of users[rows] with `items`, each as kinds by pairs."""
         evidence, device = self.of_users(users), self.basis.device
         places = torch.as_tensor(items * len(users) + rows, device=device)
-        masses = stacked([table.ravel().index_select(0, places) for table in evidence.channels], places)
+        masses = stacked(
+            [table.ravel().index_select(0, places) for table in evidence.channels], places
+        )
         return masses, evidence.tastes.index_select(1, torch.as_tensor(rows, device=device))
 
     def tastes(self, means: Tensor, users: Tensor | np.ndarray) -> Tensor:

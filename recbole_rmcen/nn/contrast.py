@@ -47,7 +47,7 @@ class Contrast(nn.Module):
             self.temperature = settings.temperature
 
     def forward(self, hops: Hops, members: Members) -> tuple[Tensor, Tensor]:
-        """The mean of each hop and its view, and this process's part of λ1 (CL_users + CL_items)."""
+        """The mean of each hop and its view, and this process's part of λ1 CL."""
         n_users = len(members.users)
         sides = {"users": slice(n_users), "items": slice(n_users, None)}
         chosen = [rows for side, rows in sides.items() if self.settings.contrast in (side, "both")]

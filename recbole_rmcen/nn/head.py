@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
+from recbole_rmcen.nn.threads import one_thread
+
 _POSITIVES, _NEGATIVES = 512, 1024
 """Of a step."""
 _LEARNING_RATE, _WEIGHT_DECAY = 0.01, 0.01
@@ -56,6 +58,7 @@ class Head(nn.Module):
         self.first.bias.sub_(self.first.weight @ means)
 
     @torch.enable_grad()
+    @one_thread()  # A step is too small to share.
     def _descend(
         self,
         positives: Tensor,
@@ -81,7 +84,9 @@ class Head(nn.Module):
             scores = self(torch.cat(examples).T)
             grad = _cross_entropy_gradient(scores.detach(), weights, 1)
             if odds:
-                grad.add_(_cross_entropy_gradient(scores.detach(), weights, odds), alpha=_TOP_WEIGHT)
+                grad.add_(
+                    _cross_entropy_gradient(scores.detach(), weights, odds), alpha=_TOP_WEIGHT
+                )
             scores.backward(grad)
             optimizer.step()
             optimizer.zero_grad()

@@ -7,8 +7,6 @@ import numpy as np
 import scipy.sparse as sp
 
 _FOLDS = 10
-_FEW_POSITIVES = 30_000
-"""Fewer than this are each hidden twice, beside different others."""
 _NEGATIVES_IN_ALL, _FEWEST_NEGATIVES, _MOST_NEGATIVES = 3_000_000, 8, 72
 _FRIENDLESS_SHARE = 0.1
 
@@ -33,28 +31,22 @@ def folds(
     folds have had about `most_users` users between them.
     """
     users, items = history.nonzero()
-    rounds = 2 if len(users) < _FEW_POSITIVES else 1
-    counts = np.diff(history.indptr)
-    hidden_per_user = len(users) / _FOLDS / np.sum(1 - (1 - 1 / _FOLDS) ** counts)
-    most = int(min(most, rounds * len(users), most_users * hidden_per_user))
-    n_draws = _NEGATIVES_IN_ALL // most
-    n_draws = min(max(n_draws, _FEWEST_NEGATIVES), _MOST_NEGATIVES)
-    for _ in range(rounds):
-        parts = generator.permutation(len(users)) % _FOLDS
-        for part in range(_FOLDS):
-            if not most:
-                return
-            kept = parts != part
-            rest = sp.csr_array((np.ones(kept.sum()), (users[kept], items[kept])), history.shape)
-            hidden = np.flatnonzero(~kept)
-            # The cost is per user, so a fold that is cut short keeps its users whole.
-            turn = generator.permutation(history.shape[0])[users[hidden]]
-            hidden = hidden[np.argsort(turn, kind="stable")[:most]]
-            if not len(hidden):
-                break
-            most -= len(hidden)
-            pairs = _with_negatives(history, users[hidden], items[hidden], n_draws, generator)
-            yield Fold(rest, _some_friendless(friends, generator), *pairs)
+    hidden_per_user = len(users) / _FOLDS / np.sum(1 - (1 - 1 / _FOLDS) ** np.diff(history.indptr))
+    most = int(min(most, len(users), most_users * hidden_per_user))
+    n_draws = min(max(_NEGATIVES_IN_ALL // most, _FEWEST_NEGATIVES), _MOST_NEGATIVES)
+    parts = generator.permutation(len(users)) % _FOLDS
+    for part in range(_FOLDS):
+        if not most:
+            return
+        kept = parts != part
+        rest = sp.csr_array((np.ones(kept.sum()), (users[kept], items[kept])), history.shape)
+        hidden = np.flatnonzero(~kept)
+        # The cost is per user, so a fold that is cut short keeps its users whole.
+        turn = generator.permutation(history.shape[0])[users[hidden]]
+        hidden = hidden[np.argsort(turn, kind="stable")[:most]]
+        most -= len(hidden)
+        pairs = _with_negatives(history, users[hidden], items[hidden], n_draws, generator)
+        yield Fold(rest, _some_friendless(friends, generator), *pairs)
 
 
 def _with_negatives(

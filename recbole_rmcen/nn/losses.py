@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, softplus
 
-from recbole_rmcen.nn.sparse import Compressed, pair_products
+from recbole_rmcen.nn.sparse import Compressed, by_row, pair_products
 
 _EXCLUDED = -1e30  # Finite, so that a row with nothing left gives no NaN.
 _SHORTEST = 1e-8  # A shorter vector counts as this long in a cosine.
@@ -35,8 +35,7 @@ class _Margins(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         vectors, users, items = ctx.saved_tensors
-        rows, order = torch.cat([users, items]).sort(stable=True)
-        starts = torch.searchsorted(rows, torch.arange(len(vectors) + 1, device=rows.device))
+        order, starts = by_row(torch.cat([users, items]), len(vectors))
         values = torch.cat([grad, -grad]).repeat(2).index_select(0, order)
         pairs = Compressed(torch.cat([items, users]).index_select(0, order), starts, values)
         return pairs.times(vectors), None

@@ -29,7 +29,9 @@ class Remembered:
         def score() -> Tensor:
             if key not in self._features and len(users) * paths.channels.n_features > self._room:
                 return paths.of_pairs(users, items)
-            features = self._kept(self._features, key, lambda: paths.channels.of_pairs(users, items))
+            features = self._kept(
+                self._features, key, lambda: paths.channels.of_pairs(users, items)
+            )
             return paths.head.of_many(features)
 
         return self._kept(self._scores, key, score)

@@ -120,6 +120,16 @@ def distinct(ids: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     return present.nonzero().ravel(), (present.cumsum(0) - 1).take(ids)
 
 
+def by_row(rows: Tensor, n_rows: int) -> tuple[Tensor, Tensor]:
+    """The stable order of some entries by row, and where each row then starts."""
+    if rows.is_cpu:  # SciPy counts, where torch would compare.
+        places = np.arange(len(rows))
+        matrix = sp.csc_array((places, rows.numpy(), [0, len(rows)]), (n_rows, 1)).tocsr()
+        return torch.from_numpy(matrix.data), torch.from_numpy(matrix.indptr).long()
+    ordered, order = rows.sort(stable=True)
+    return order, torch.searchsorted(ordered, torch.arange(n_rows + 1, device=rows.device))
+
+
 def pair_products(left: Tensor, rows: Tensor, right: Tensor, columns: Tensor) -> Tensor:
     """left[row] · right[column] for each pair, with no gradient."""
     # This is torch's own gradient for embedding_bag's weights. It gathers neither table.

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -17,21 +18,27 @@ def each_block(
     work: Callable[[Block], Result], blocks: Sequence[Block], device: torch.device
 ) -> Iterator[Result]:
     """The results in order, with no gradient. Few are held at a time."""
-    before, work = torch.get_num_threads(), torch.inference_mode()(work)
-    n_threads = min(before, len(blocks), _MOST_THREADS)
+    work = torch.inference_mode()(work)
+    n_threads = min(torch.get_num_threads(), len(blocks), _MOST_THREADS)
     if n_threads < 2 or device.type != "cpu":
         yield from map(work, blocks)
         return
     pending: deque[Future[Result]] = deque()
-    # The setting is also that of threads yet to start. Meanwhile, idle cores must not spin.
+    with one_thread(), ThreadPoolExecutor(n_threads) as pool:
+        for block in blocks:
+            pending.append(pool.submit(work, block))
+            if len(pending) > 2 * n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For each operation, here and in threads that start meanwhile."""
+    before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with ThreadPoolExecutor(n_threads) as pool:
-            for block in blocks:
-                pending.append(pool.submit(work, block))
-                if len(pending) > 2 * n_threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+        yield
     finally:
         torch.set_num_threads(before)

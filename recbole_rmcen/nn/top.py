@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """As `topk`. The best k lie in the k groups with the highest maxima, which are cheap to find."""
+    """As `topk`. The best k lie in the k groups with the highest maxima: a cheap sieve."""
     n_rows, n_columns = scores.shape
     size = math.isqrt(n_columns // k)
     if size < 4 or not scores.is_cpu:

@@ -15,6 +15,8 @@ from recbole_rmcen.data.dataset import KnowledgeDataset
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.evaluation.protocol import Splits, split
 from recbole_rmcen.evaluation.scorer import Scorer
+from recbole_rmcen.models.capacity import BYTES_OF_A_WEIGHT, check_fit
+from recbole_rmcen.models.contrastive import ContrastiveRecommender
 from recbole_rmcen.training.protocol_trainer import ProtocolTrainer, protocol_trainer
 
 log = logging.getLogger(__name__)
@@ -26,12 +28,22 @@ def set_up(settings: Settings) -> ProtocolTrainer:
 
 def trainer_for(dataset: KnowledgeDataset, splits: Splits) -> ProtocolTrainer:
     config = dataset.config
+    _check_embeddings_fit(dataset)
     init_seed(config["seed"], config["reproducibility"])
     # The first optimizer of a process imports much of torch, which is no model's training time.
     torch.optim.SGD([torch.zeros(1)])
     started = time.perf_counter()
     with recboles_failures(config):
         return protocol_trainer(Scorer(build_model(dataset, splits), dataset, splits), started)
+
+
+def _check_embeddings_fit(dataset: KnowledgeDataset) -> None:
+    """The least that a model needs. RMCEN and RMCENPlus know more, and check by themselves."""
+    config = dataset.config
+    size = config["embedding_size"]
+    if isinstance(size, int) and not issubclass(config.model_class, ContrastiveRecommender):
+        needs = BYTES_OF_A_WEIGHT * size * dataset.item_num
+        check_fit(config["model"], {"Lower embedding_size": needs}, config["device"])
 
 
 def load_dataset(config: RunConfig) -> KnowledgeDataset:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from recbole_rmcen import artifacts
+from recbole_rmcen import artifacts, team
 from recbole_rmcen.config.run_config import RunConfig
 from recbole_rmcen.data.dataset import KnowledgeDataset
 from recbole_rmcen.data.rows import Rows
@@ -40,8 +40,9 @@ def evaluate(run: str | Path, model: Any = None) -> dict[str, Metrics]:
     folder.check_sizes()
     if folder.stage:
         log.info("The refitted model has seen every row, so this scores the one before it.")
-    scorer = rebuild(folder, model)
-    return scorer.all_metrics(scorer.all_scores(), folder.calibration().f1_threshold)
+    with team.joined():
+        scorer = rebuild(folder, model)
+        return scorer.all_metrics(scorer.all_scores(), folder.calibration().f1_threshold)
 
 
 def rebuild(folder: artifacts.RunFolder, model: Any = None, stage: str = "") -> Scorer:

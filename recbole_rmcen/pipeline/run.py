@@ -3,13 +3,15 @@
 import logging
 import statistics
 import time
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from recbole_rmcen import artifacts
+from recbole_rmcen import artifacts, team
 from recbole_rmcen.config.files import ConfigFiles, Settings
 from recbole_rmcen.config.resolve import resolve
 from recbole_rmcen.data.sampling import make_sampler
@@ -29,6 +31,8 @@ from recbole_rmcen.training.state import to_arrays
 
 log = logging.getLogger(__name__)
 
+_TRAIN_IN_A_TEAM = ("RMCEN", "RMCENPlus")
+
 
 def train(
     out: str | Path | None = None,
@@ -46,26 +50,44 @@ def train(
     start = time.perf_counter()
     if resume and out is None:
         raise UserError("--resume needs the folder of the run, in --out.")
-    if out and resume and Path(out, artifacts.RESULT).exists():
-        return _finished(Path(out), config_files, settings)
-    with run_log() as write_log_to:
-        if out and resume:
-            resolved = resuming.resumed_settings(Path(out), config_files, settings)
-        else:
-            resolved = resolve(config_files, settings)
-        folder = Path(out or new_folder(short_name(resolved["model"]), resolved["dataset"]))
-        artifacts.check_free(folder)
+    with team.joined(), run_log() as write_log_to, ExitStack() as held:
+        if out and resume and team.of_first(Path(out, artifacts.RESULT).exists):
+            return team.of_first(lambda: _finished(Path(out), config_files, settings))
+        folder, resolved = team.of_first(lambda: _plan(out, config_files, resume, settings))
         run = _Run(folder, resolved)
-        with artifacts.claimed(folder):
+
+        def claim() -> None:
+            held.enter_context(artifacts.claimed(folder))
             goes_on = (folder / artifacts.CHECKPOINT).exists()
             if goes_on:
                 resuming.check_same_settings(folder, resolved, is_finished=False)
             else:
                 artifacts.remove_checkpoints(folder)
             write_log_to(folder / artifacts.LOG, goes_on)
-            result = run.finish(time.perf_counter() - start)
-            log.info("Wrote %s.", folder)
+
+        team.of_first(claim)
+        result = run.finish(time.perf_counter() - start)
+        log.info("Wrote %s.", folder)
     return result | {"run": str(folder)}
+
+
+def _plan(
+    out: str | Path | None, config_files: ConfigFiles, resume: bool, flags: Settings
+) -> tuple[Path, Settings]:
+    if out and resume:
+        settings = resuming.resumed_settings(Path(out), config_files, flags)
+    else:
+        settings = resolve(config_files, flags)
+    if team.size > 1:
+        if settings["model"] not in _TRAIN_IN_A_TEAM:
+            raise UserError(
+                f"torchrun can share the training of {' and '.join(_TRAIN_IN_A_TEAM)} only. "
+                f"Train {settings['model']} in one process."
+            )
+        log.info("%d processes share the work.", team.size)
+    folder = Path(out or new_folder(short_name(settings["model"]), settings["dataset"]))
+    artifacts.check_free(folder)
+    return folder, settings
 
 
 def _finished(folder: Path, config_files: ConfigFiles, flags: Settings) -> dict[str, Any]:
@@ -90,6 +112,8 @@ class _Run:
         self.data = _compact(data | {"triples": dataset.triples()})
         # All compared models share this digest, so it leaves out what only some of them use.
         self.data_sha256 = digest(self.ids, *self.data.values())
+        if self.data_sha256 != team.of_first(lambda: self.data_sha256):
+            raise UserError(f"Process {team.rank} finds other data than the first does.")
         _, valid, _ = dataset.positives_by_split
         more = {"unscored": valid[~np.isin(valid.users, splits.train.users)].to_array()}
         if dataset.config["use_social"]:
@@ -106,7 +130,7 @@ class _Run:
     def finish(self, setup_seconds: float) -> dict[str, Any]:
         trainer, scorer = self.trainer, self.trainer.scorer
         trainer.use(self.checkpoint)
-        artifacts.write_settings(self.folder, self.settings)
+        team.of_first(lambda: artifacts.write_settings(self.folder, self.settings))
         try:
             with recboles_failures(scorer.config):
                 trainer.run()
@@ -126,7 +150,7 @@ class _Run:
         except DivergedError:
             artifacts.remove_checkpoints(self.folder)  # They would lead to the same end.
             raise
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, team.LostProcessError):
             log.warning("Stopped. To go on: rmcen train --resume --out %s", self.folder)
             raise
 
@@ -139,7 +163,8 @@ class _Run:
         if self.names:
             contents[artifacts.NAMES] = self.names
         result = self._result(metrics, setup_seconds)
-        return artifacts.write_run(self.folder, contents, result, len(self.settings))
+        write = partial(artifacts.write_run, self.folder, contents, result, len(self.settings))
+        return team.of_first(write)
 
     def _refit(self) -> ProtocolTrainer:
         scorer, epochs = self.trainer.scorer, self.trainer.best_epoch
@@ -174,6 +199,7 @@ class _Run:
             "peak_rss_mb": peak_rss_mb(),
             "versions": versions(),
             "threads": torch.get_num_threads(),
+            "processes": team.size,
             "data_sha256": self.data_sha256,
         }
 

@@ -7,8 +7,7 @@ import torch
 from recbole.data.dataloader import TrainDataLoader
 from recbole.data.interaction import Interaction
 
-_MOST_STEPS = 32
-"""Of an epoch, under train_batch_size=auto. Each step visits the whole graph."""
+from recbole_rmcen.models.base import grown_batch
 
 
 class Batches:
@@ -17,8 +16,8 @@ class Batches:
     def __init__(self, loader: TrainDataLoader, fewest: int = 1) -> None:
         """The batches are made smaller if there would be less than `fewest` of them."""
         self.loader, n_rows = loader, len(loader.dataset)
-        grown = math.ceil(n_rows / _MOST_STEPS) if loader.config["batch_grows"] else 0
-        self.step = min(max(loader.step, grown), max(n_rows // fewest, 1))
+        step = max(loader.step, grown_batch(loader.config, n_rows))
+        self.step = min(step, max(n_rows // fewest, 1))
 
     def __len__(self) -> int:
         return math.ceil(len(self.loader.dataset) / self.step)

@@ -10,9 +10,9 @@ import numpy as np
 import safetensors.numpy
 import torch
 
-from recbole_rmcen import artifacts
+from recbole_rmcen import artifacts, team
 from recbole_rmcen.errors import UserError
-from recbole_rmcen.training.state import from_arrays, load_state, state_of, to_arrays
+from recbole_rmcen.training.state import from_arrays, live_state, load_state, to_arrays
 
 _PROGRESS = (
     *("history", "epoch_seconds", "train_seconds", "has_finished"),
@@ -30,7 +30,7 @@ class Checkpoint:
     def save(self, trainer: Any) -> None:
         moments = trainer.optimizer.state_dict()["state"]
         parts = {
-            "current": state_of(trainer.model),
+            "current": live_state(trainer.model),
             "best": trainer.best_state,
             "generators": {name: each.get_state() for name, each in _generators(trainer).items()},
             **{f"optimizer{place}": state for place, state in moments.items()},
@@ -48,10 +48,10 @@ class Checkpoint:
         }
         text = json.dumps(record, default=lambda array: array.tolist())
         arrays[_RECORD] = np.frombuffer(text.encode(), np.uint8)
-        artifacts.write_whole(self.path, artifacts.as_safetensors(arrays))
+        artifacts.write_whole(self.path, arrays)
 
     def restore(self, trainer: Any) -> None:
-        record, arrays = self._read()
+        record, arrays = team.of_first(self._read)
         if record["data_sha256"] != self.data_sha256:
             raise UserError(
                 f"The data set in {trainer.config['data_path']} is not the one that {self.path} "

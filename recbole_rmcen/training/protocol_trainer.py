@@ -10,6 +10,7 @@ from recbole.utils import get_trainer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from recbole_rmcen import team
 from recbole_rmcen.compat import without_tensorboard
 from recbole_rmcen.evaluation.scorer import Scorer
 from recbole_rmcen.models.base import Recommender
@@ -62,14 +63,14 @@ class ProtocolTrainer(CheckedTrainer):
             console=Console(stderr=True),
             auto_refresh=False,
             redirect_stdout=False,
-            disable=not config["show_progress"],
+            disable=not config["show_progress"] or team.rank > 0,
         )
         self._bar = self._progress.add_task("", total=self.epochs)
 
     def use(self, checkpoint: Checkpoint | None) -> None:
         """Go on from it if its file exists, and keep it up to date."""
         self._checkpoint = checkpoint
-        if checkpoint and checkpoint.path.exists():
+        if checkpoint and team.of_first(checkpoint.path.exists):
             checkpoint.restore(self)
             self.start_epoch = len(self.history)
             log.info("Resuming from %s, after epoch %d.", checkpoint.path, self.start_epoch)
@@ -100,7 +101,11 @@ class ProtocolTrainer(CheckedTrainer):
         """The clock stands still meanwhile, so that times compare with other models'."""
         start = time.perf_counter()
         self.train_seconds = start - self.started - self._setup_seconds
-        if self._checkpoint and (self.has_finished or start >= self._next_saving):
+        if (
+            self._checkpoint
+            and team.rank == 0
+            and (self.has_finished or start >= self._next_saving)
+        ):
             self._checkpoint.save(self)
             taken = time.perf_counter() - start
             self.started += taken
@@ -137,6 +142,7 @@ class ProtocolTrainer(CheckedTrainer):
 
     def _save_checkpoint(self, epoch: int, verbose: bool = True, **kwargs: Any) -> None:
         self.best_epoch = epoch + 1
+        self.best_state = {}  # Not two copies at once.
         self.best_state = state_of(self.model)
         if math.isfinite(score := self.best_valid_score):
             best = f"best {self.valid_metric} {score:.4f} in epoch {self.best_epoch}"

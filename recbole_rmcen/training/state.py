@@ -13,11 +13,16 @@ _OTHER = "other:"
 _SPARSE_PARTS = (":indices", ":values", ":shape")
 
 
-def state_of(model: Any) -> State:
+def live_state(model: Any) -> State:
     others = {_OTHER + name: value for name, value in model.other_parameter().items()}
+    return model.state_dict() | others
+
+
+def state_of(model: Any) -> State:
+    """A copy, which training leaves alone."""
     return {
         name: value.detach().clone() if torch.is_tensor(value) else copy.copy(value)
-        for name, value in (model.state_dict() | others).items()
+        for name, value in live_state(model).items()
     }
 
 
