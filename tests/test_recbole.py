@@ -67,7 +67,7 @@ def test_label_0_rows_of_recboles_own_data_set_enter_no_history(tmp_path):
     data = write_toy(tmp_path, labelled_rows(), LABELLED)
     config = Config("RMCEN", config_dict=data | {"load_col": load_col})
     train = KnowledgeBasedDataset(config).build()[0]
-    histories = RMCEN(config, train).propagation.user_seed_totals
+    histories = RMCEN(config, train).history
     assert histories.sum() == train.inter_feat.label.sum() < len(train)
 
 

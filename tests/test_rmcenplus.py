@@ -14,13 +14,12 @@ from tiny import N_ENTITIES, N_ITEMS, N_USERS, random_case, tiny_model
 
 import recbole_rmcen
 from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.models import rmcenplus
-from recbole_rmcen.nn import head, path_scores
+from recbole_rmcen.nn import head, remembering
 from recbole_rmcen.nn.channels import Channels
 from recbole_rmcen.nn.head import Head
 from recbole_rmcen.nn.hiding import folds
 from recbole_rmcen.nn.kinship import Kinship
-from recbole_rmcen.nn.path_scores import PathScores, pair_features
+from recbole_rmcen.nn.path_scores import PathScores
 from recbole_rmcen.nn.sparse import SparseMatrix
 from recbole_rmcen.pipeline.building import set_up
 
@@ -107,8 +106,8 @@ def test_a_hidden_positive_leaves_no_trace_in_its_own_features(toy):
         never_liked = Channels(sp.csr_array(without), kinship, fold.friends, GROUPS)
         never_liked.fit_basis(3)
         features = paths.fold_features(fold, 3)
-        assert torch.equal(features, pair_features(never_liked, fold.users, fold.items))
-        with_them = pair_features(paths.channels, fold.users, fold.items)
+        assert torch.equal(features, never_liked.of_pairs(fold.users, fold.items))
+        with_them = paths.channels.of_pairs(fold.users, fold.items)
         assert (features != with_them).any(0).all()
 
 
@@ -126,20 +125,24 @@ def test_the_head_finds_nothing_in_noise():
         return max(abs(roc_auc_score(labels, feature) - 0.5) for feature in features)
 
     assert separation(lambda fold: paths.fold_features(fold, 0)) < 0.025
-    assert separation(lambda fold: pair_features(paths.channels, fold.users, fold.items)) > 0.08
+    assert separation(lambda fold: paths.channels.of_pairs(fold.users, fold.items)) > 0.08
 
 
-@pytest.mark.parametrize(("most", "times"), [(10**6, 2), (322, 1)])
-def test_the_folds_hide_each_positive_in_turn_and_draw_no_positive(toy, most, times):
+def test_the_folds_hide_each_positive_in_turn_and_draw_no_positive(toy):
     history, hidden = toy_paths(toy)[0], np.zeros((61, 49))
-    for fold in folds(history, None, most, np.random.default_rng(1)):
+    for fold in folds(history, None, 10**6, np.random.default_rng(1)):
         users, items = fold.users, fold.items
         assert not fold.history[users, items].any()
         assert history[users, items].tolist() == fold.is_positive.tolist()
         assert items.min() >= 1
         hidden[users[fold.is_positive], items[fold.is_positive]] += 1
     assert history.nnz == 322
-    assert (hidden == times * history.toarray()).all()
+    assert (hidden == history.toarray()).all()
+
+
+def test_the_folds_end_when_they_have_had_enough_users(toy):
+    found = folds(toy_paths(toy)[0], None, 10**6, np.random.default_rng(1), most_users=100)
+    assert sum(len(set(fold.users)) for fold in found) == pytest.approx(100, abs=12)
 
 
 def test_the_head_learns_nothing_from_validation_rows(tmp_path):
@@ -188,11 +191,12 @@ def test_a_score_is_the_weighted_mean_of_the_two_parts(toy):
     assert trainer.scorer.scores("test").tolist() == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_scores_do_not_depend_on_the_size_of_a_block(toy, monkeypatch):
     paths, users = toy_paths(toy)[1], np.array([9, 3, 60, 3, 0, 17, 41])
     paths.fit(100)
     whole = paths.of_users(users)
-    monkeypatch.setitem(path_scores._USERS_AT_ONCE, "cpu", 2)
+    monkeypatch.setattr(Channels, "users_at_once", lambda channels: 2)
     monkeypatch.setitem(head._PAIRS_AT_ONCE, "cpu", 9)
     torch.testing.assert_close(paths.of_users(users), whole, rtol=1e-4, atol=1e-4)
     items = np.array([5, 48, 1, 2, 7, 7, 30])
@@ -241,13 +245,25 @@ def test_recboles_plain_trainer_fits_the_head_too(toy):
 
 @pytest.mark.parametrize(("room", "passes"), [(1 << 28, 1), (10, 3)])
 def test_validation_walks_the_paths_once_if_their_scores_fit(toy, monkeypatch, room, passes):
-    monkeypatch.setattr(rmcenplus, "_MOST_REMEMBERED", room)
+    monkeypatch.setattr(remembering, "_MOST_FLOATS", room)
     trainer, calls = plus(toy), []
-    of_pairs = trainer.model.paths.of_pairs
-    trainer.model.paths.of_pairs = lambda *ids: calls.append(ids) or of_pairs(*ids)
+    channels = trainer.model.paths.channels
+    of_pairs = channels.of_pairs
+    channels.of_pairs = lambda *ids: calls.append(ids) or of_pairs(*ids)
     trainer.run()
     assert len(calls) == passes
     assert trainer.model._remembered is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "examples"),
+    [({"epochs": 3}, [1000, 5000]), ({"epochs": 1}, [5000]), ({"latent_weight": 0}, [5000])],
+)
+def test_the_head_is_rough_only_in_a_first_epoch_of_several(toy, monkeypatch, settings, examples):
+    fitted = []
+    monkeypatch.setattr(PathScores, "fit", lambda paths, most: fitted.append(most))
+    plus(toy, head_examples=5000, **settings).run()
+    assert fitted == examples
 
 
 def test_an_epoch_on_small_data_has_twenty_steps_or_more(toy):

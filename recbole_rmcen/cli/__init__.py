@@ -17,6 +17,9 @@ from recbole_rmcen.errors import UserError
 
 _MODEL = click.option("--model", help="A model's name, or module:Class.  [default: RMCEN]")
 _JOBS = click.option("--jobs", default=1, show_default=True, help="Models to train at once.")
+_CLUSTER = click.option(
+    "--cluster", help="Train on Dask (tcp://HOST:PORT) or Ray (ray://HOST:PORT)."
+)
 _SPACE = click.option("--space", type=PATH, help="A YAML search space, in place of the default.")
 
 
@@ -54,6 +57,7 @@ def train(**given: Any) -> None:
 @click.option("--tune", type=int, help="First give each model this many tuning trials.")
 @_SPACE
 @_JOBS
+@_CLUSTER
 @click.option("--out", type=PATH, help="The folder.  [default: runs/compare-DATASET]")
 def compare(**given: Any) -> None:
     """Train several models on the same rows, and report on them.
@@ -74,6 +78,8 @@ def compare(**given: Any) -> None:
 )
 @_SPACE
 @_JOBS
+@_CLUSTER
+@click.option("--storage", metavar="URL", help="An Optuna database to share with other commands.")
 @click.option("--out", type=PATH, help="The folder.  [default: runs/tune-MODEL-DATASET]")
 def tune(**given: Any) -> None:
     """Search a model's settings on validation data, and write the best as a config file.

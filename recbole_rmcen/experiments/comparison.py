@@ -15,7 +15,7 @@ from recbole_rmcen.experiments import study
 from recbole_rmcen.experiments.reports import write_reports
 from recbole_rmcen.experiments.results import CONTENDERS, Comparison, Run, tuning_budgets
 from recbole_rmcen.experiments.tuning import Tuner
-from recbole_rmcen.experiments.workers import Workers
+from recbole_rmcen.experiments.workers import Workers, workers_for
 from recbole_rmcen.pipeline.run import train
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,7 @@ def compare(
     tune: int = 0,
     space: str | Path | Settings | None = None,
     jobs: int = 1,
+    cluster: str | None = None,
     **settings: Any,
 ) -> Comparison:
     """Train each of `models` on some seeds, and write the reports.
@@ -70,16 +71,21 @@ def compare(
     planned = plan({})
     data = study.data_digest(planned[0])
     study.check_data(planned)
-    with study.study_folder(folder):
-        workers, errors = Workers(jobs, folder / "logs"), {}
+    with workers_for(folder, jobs, cluster) as workers:
+        errors = {}
         if tuner and tuner.searches:
             tuning = tuner.run(workers)
             planned, errors = plan(tuning.best), tuning.errors
         runs = [
-            Run(each, folder / "runs" / study.work_name(each, data), errors.get(each["model"]))
+            Run(
+                each,
+                folder.absolute() / "runs" / study.work_name(each, data),
+                errors.get(each["model"]),
+            )
             for each in planned
         ]
-        comparison = Comparison(folder, workers.map(lambda run: _attend(run, workers, data), runs))
+        tasks = [(run, study.for_worker(run.settings), data) for run in runs]
+        comparison = Comparison(folder, workers.map(_attend, tasks))
         write_reports(comparison)
     log.info("Wrote %s.", folder)
     return comparison
@@ -113,7 +119,8 @@ def _tuned_values_are_fair(sources: Sources, models: list[str]) -> bool:
     return True
 
 
-def _attend(run: Run, workers: Workers, data: str) -> Run:
+def _attend(workers: Workers, task: tuple[Run, Settings, str]) -> Run:
+    run, sent, data = task
     title = f"{run.model}, seed {run.seed}"
     if run.error:
         return run
@@ -121,9 +128,7 @@ def _attend(run: Run, workers: Workers, data: str) -> Run:
         log.info("%s: already finished.", title)
     else:
         log.info("%s: training%s.", title, _why_again(run))
-        error = workers.call(
-            run.folder.name, _train, run.folder, study.for_worker(run.settings), data
-        )
+        error = workers.call(run.folder.name, _train, run.folder, sent, data)
         run = replace(run, error=error)
     run = run.checked()
     if run.error:

@@ -151,6 +151,6 @@ class Comparison:
                 "tuning_trials": run.settings["tuning_trials"],
                 "use_social": uses_friends(run.settings),
                 "data_sha256": result["data_sha256"],
-                "run": run.folder.relative_to(self.folder).as_posix(),
+                "run": run.folder.relative_to(self.folder.absolute()).as_posix(),
             }
         return row | {"error": run.error}

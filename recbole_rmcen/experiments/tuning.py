@@ -1,6 +1,7 @@
 """Tuning some models with one budget, and writing the best settings as a config file."""
 
 import logging
+import platform
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,8 @@ from recbole_rmcen.errors import UserError
 from recbole_rmcen.experiments import study
 from recbole_rmcen.experiments.search import Search, error_of
 from recbole_rmcen.experiments.space import Space, read_space
-from recbole_rmcen.experiments.workers import Workers
+from recbole_rmcen.experiments.workers import Workers, workers_for
+from recbole_rmcen.pipeline.record import digest
 from recbole_rmcen.registry.catalogue import short_name
 
 log = logging.getLogger(__name__)
@@ -46,11 +48,14 @@ def tune(
     trials: int = 20,
     space: str | Path | Settings | None = None,
     jobs: int = 1,
+    cluster: str | None = None,
+    storage: str | None = None,
     **settings: Any,
 ) -> Tuning:
     """Search the settings of `model`, or of each of `models`, on validation data.
 
-    Calling it again with the same `out` goes on from the trials that are there.
+    Calling it again with the same `out` goes on from the trials that are there. Calls that
+    have one `storage`, the URL of a database, share the trials between them.
     """
     study.check_count("trials", trials)
     study.check_count("jobs", jobs)
@@ -61,12 +66,12 @@ def tune(
     sources.check(names)
     title = short_name(names[0]) if len(names) == 1 else "models"
     folder = Path(out or Path("runs", f"tune-{title}-{sources.dataset}"))
-    tuner = Tuner(sources, names, space, trials, folder)
+    tuner = Tuner(sources, names, space, trials, folder, storage=storage)
     if not tuner.searches:
         raise UserError(f"There is nothing to search for {', '.join(names)}.")
     study.check_data([search.settings for search in tuner.searches])
-    with study.study_folder(folder):
-        tuning = tuner.run(Workers(jobs, folder / "logs"))
+    with workers_for(folder, jobs, cluster) as workers:
+        tuning = tuner.run(workers)
     if not tuning.best:
         raise UserError("\n".join(f"{model}: {error}" for model, error in tuning.errors.items()))
     return tuning
@@ -83,6 +88,7 @@ class Tuner:
         n_trials: int,
         folder: Path,
         fixed: Settings | None = None,
+        storage: str | None = None,
     ) -> None:
         self._sources, self._folder = sources, folder
         # A data set's tuned values would be a head start that some other model lacks.
@@ -90,31 +96,19 @@ class Tuner:
         study.check_same_protocol(starts)
         written, data = read_space(space), study.data_digest(starts[0])
         check_keys((written or {}).keys() - {"models"}, models)
+        database = storage or folder.absolute() / "trials.db"
+        owner = digest([platform.node(), str(folder.absolute())]) if storage else ""
         self.searches = []
         for start in starts:
             if (own := self._space(start["model"], written)).distributions:
                 name = study.work_name(start, data, repr(own.distributions))
-                database = folder.absolute() / "trials.db"
-                self.searches.append(Search(name, database, start, own, data, n_trials))
+                self.searches.append(Search(name, database, start, own, data, n_trials, owner))
 
     def run(self, workers: Workers) -> Tuning:
         studies = {search.name: search.resume() for search in self.searches}
-
-        def attend(search: Search) -> str | None:
-            record = studies[search.name]
-            while len(search.trials(record)) < search.n_trials:
-                sent = replace(search, settings=study.for_worker(search.settings))
-                error = workers.call(f"tune-{search.name}", Search.run, sent)
-                # A trial that took its process with it counts, and the search goes on.
-                if (
-                    not search.close_running(record, error)
-                    and len(search.trials(record)) < search.n_trials
-                ):
-                    return error or "The search ended early."
-            return None
-
+        sent = [replace(each, settings=study.for_worker(each.settings)) for each in self.searches]
         best, scores, errors, rows = {}, {}, {}, []
-        for search, error in zip(self.searches, workers.map(attend, self.searches), strict=True):
+        for search, error in zip(self.searches, workers.map(_attend, sent), strict=True):
             model, record = search.settings["model"], studies[search.name]
             trials, winner = search.trials(record), search.best(record)
             rows += [_row(search, number, trial) for number, trial in enumerate(trials, start=1)]
@@ -157,6 +151,16 @@ class Tuner:
         content |= {key: value for key, value in settings.items() if key in given}
         text = yaml.safe_dump(content | {"models": best}, sort_keys=False, allow_unicode=True)
         (self._folder / BEST).write_text(text, encoding="utf-8")
+
+
+def _attend(workers: Workers, search: Search) -> str | None:
+    record = search.open()
+    while len(search.trials(record)) < search.n_trials:
+        error = workers.call(f"tune-{search.name}", Search.run, search)
+        # A trial that took its process with it counts, and the search goes on.
+        if not search.close_running(record, error) and len(search.trials(record)) < search.n_trials:
+            return error or "The search ended early."
+    return None
 
 
 def _row(search: Search, number: int, trial: Any) -> dict[str, Any]:

@@ -2,11 +2,12 @@
 
 import logging
 import os
+import platform
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +15,11 @@ import cloudpickle
 import torch
 from joblib import Parallel, delayed
 
+from recbole_rmcen import team
+from recbole_rmcen.errors import UserError
 from recbole_rmcen.experiments import worker
+from recbole_rmcen.experiments.cluster import connected
+from recbole_rmcen.experiments.study import study_folder
 
 log = logging.getLogger(__name__)
 
@@ -22,22 +27,34 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 
-class Workers:
-    def __init__(self, jobs: int, log_folder: Path) -> None:
-        self._jobs, self._log_folder = jobs, log_folder
-        self._running: set[subprocess.Popen[bytes]] = set()
-        self._stopped = False
-        self._environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(sys.path),
-            "PYTHONIOENCODING": "utf-8",
-            "OMP_NUM_THREADS": str(max(torch.get_num_threads() // jobs, 1)),
-        }
+@contextmanager
+def workers_for(folder: Path, jobs: int, cluster: str | None) -> Iterator["Workers"]:
+    """They hold the study's folder for the length of the block."""
+    if team.is_launched():
+        raise UserError("torchrun is for train and evaluate. A study takes --jobs or --cluster.")
+    with connected(cluster) as backend, study_folder(folder):
+        yield Workers(jobs, folder.absolute() / "logs", backend)
 
-    def map(self, attend: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
-        """Attend to up to `jobs` tasks at once. `attend` does the heavy part through `call`."""
+
+class Workers:
+    def __init__(self, jobs: int, log_folder: Path, cluster: Any = None) -> None:
+        """A `cluster` is a backend of joblib. It decides for itself how much runs at once."""
+        self._jobs, self._log_folder, self._cluster = jobs, log_folder, cluster
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._stopped, self._home = False, Path.cwd()
+
+    def map(
+        self, attend: Callable[["Workers", Task], Outcome], tasks: Sequence[Task]
+    ) -> list[Outcome]:
+        """Attend to several tasks at once. `attend` does the heavy part through `call`."""
+        if self._cluster is not None:
+            log.info(f"The cluster gets {len(tasks)} tasks. Their logs go to {self._log_folder}.")
+            alone = Workers(1, self._log_folder)
+            parallel = Parallel(-1, self._cluster, batch_size=1, pre_dispatch="all")
+            return parallel(delayed(_far_away)(attend, alone, task) for task in tasks)
         try:
-            parallel = Parallel(self._jobs, require="sharedmem", batch_size=1)
-            return parallel(delayed(attend)(task) for task in tasks)
+            parallel = Parallel(self._jobs, "threading", batch_size=1)
+            return parallel(delayed(attend)(self, task) for task in tasks)
         except BaseException:
             self._stopped = True
             for process in self._running.copy():
@@ -49,6 +66,11 @@ class Workers:
         self._end_if_stopped()
         self._log_folder.mkdir(exist_ok=True)
         command, failure = [sys.executable, "-P", "-u", "-m", worker.__name__], None
+        environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join(sys.path),
+            "PYTHONIOENCODING": "utf-8",
+            "OMP_NUM_THREADS": str(max(torch.get_num_threads() // self._jobs, 1)),
+        }
         pipes: Any = {
             "stdin": subprocess.PIPE,
             "stdout": subprocess.PIPE,
@@ -56,7 +78,7 @@ class Workers:
         }
         with (
             (self._log_folder / f"{name}.log").open("ab", buffering=0) as output,
-            subprocess.Popen(command, env=self._environment, **pipes) as process,
+            subprocess.Popen(command, env=environment, cwd=self._home, **pipes) as process,
         ):
             assert process.stdin
             assert process.stdout
@@ -80,6 +102,15 @@ class Workers:
         """Ctrl-C is no failure of the model that happened to be running."""
         if self._stopped or status == -signal.SIGINT:
             raise KeyboardInterrupt
+
+
+def _far_away(attend: Callable[[Workers, Task], Outcome], workers: Workers, task: Task) -> Outcome:
+    for folder in (workers._log_folder.parent, workers._home):
+        if not folder.is_dir():
+            raise UserError(
+                f"{platform.node()} has no {folder}. The cluster must share that folder."
+            )
+    return attend(workers, task)
 
 
 def _cause(status: int) -> str:

@@ -20,10 +20,14 @@ def check_fit(model: str, needs: dict[str, float], device: torch.device) -> None
     if total > room:
         remedy = max(needs, key=needs.__getitem__)
         raise UserError(
-            f"{model} would need about {total / 1e9:,.1f} GB more memory on {device} with these "
-            f"settings and data, and there is room for {room / 1e9:,.1f} GB. {remedy}: "
-            f"{needs[remedy] / 1e9:,.1f} GB depend on it."
+            f"{model} would need about {_gb(total)} more memory on {device} with these "
+            f"settings and data, and there is room for {_gb(room)}. {remedy}: "
+            f"{_gb(needs[remedy])} depend on it."
         )
+
+
+def _gb(n_bytes: float) -> str:
+    return f"{float(f'{n_bytes / 1e9:.3g}'):g} GB"
 
 
 def _room(device: torch.device) -> float:

@@ -26,8 +26,9 @@ from recbole_rmcen.models.base import Size
 from recbole_rmcen.models.contrastive import ContrastiveRecommender, ContrastiveSettings
 from recbole_rmcen.nn import losses
 from recbole_rmcen.nn.attribution import head_parts
-from recbole_rmcen.nn.bounded import BoundedChannels
+from recbole_rmcen.nn.bounded import BoundedChannels, n_neighbours
 from recbole_rmcen.nn.channels import Group
+from recbole_rmcen.nn.hiding import n_draws
 from recbole_rmcen.nn.kinship import Kinship
 from recbole_rmcen.nn.parts import parts
 from recbole_rmcen.nn.path_scores import PathScores
@@ -39,6 +40,7 @@ from recbole_rmcen.nn.top import top
 log = logging.getLogger(__name__)
 
 _ROUGH_EXAMPLES = 1000
+_BYTES_OF_AN_EXAMPLE, _BYTES_OF_A_NEIGHBOUR = 200, 64
 LARGE_CATALOGUE, SHORTLIST = 50_000, 300
 
 
@@ -74,17 +76,24 @@ class RMCENPlus(ContrastiveRecommender):
         nn.init.normal_(self.entity_embedding.weight, std=0.02)
 
         kinship = Kinship(self.triples, self.n_items, self.n_entities)
-        size = self.n_users * (self.history.nnz + len(self.triples) + self.n_items)
-        limit = settings.exact_channels_up_to
-        is_bounded = limit is not None and size > limit
-        if is_bounded:
+        if self._has_bounded_channels():
             log.info(
-                f"The channels are bounded: users × (positives + triples + items) is {size:.1e}, "
-                f"and exact_channels_up_to is {limit:.1e}."
+                "The channels are bounded, since users × (positives + triples + items) is above "
+                f"exact_channels_up_to={settings.exact_channels_up_to:g}."
             )
-        self.paths = self._paths(kinship, is_bounded)
+        self.paths = self._paths(kinship, self._has_bounded_channels())
         self._head_is_fitted = settings.latent_weight == 1
         self._remembered: Remembered | None = None
+
+    def memory_needs(self, config: Any) -> dict[str, float]:
+        needs, settings = super().memory_needs(config), self.settings
+        if settings.latent_weight < 1:
+            n_positives = min(settings.head_examples, self.history.nnz)
+            needs["Lower head_examples"] = _BYTES_OF_AN_EXAMPLE * n_positives * n_draws(n_positives)
+        if self._has_bounded_channels():
+            entries = n_neighbours(self.n_items) * self.n_items
+            needs["Leave knowledge out of channels"] = _BYTES_OF_A_NEIGHBOUR * entries
+        return needs
 
     def encode(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         """The vectors alone; their product is only a part of the score."""
@@ -176,6 +185,11 @@ class RMCENPlus(ContrastiveRecommender):
         paths.channels.basis = pad(known.basis, (0, 0, 0, self.n_items - trained.n_items))
         paths.head = trained.paths.head
         self.paths = paths.to(known.basis.device)
+
+    def _has_bounded_channels(self) -> bool:
+        limit = self.settings.exact_channels_up_to
+        size = self.n_users * (self.history.nnz + len(self.triples) + self.n_items)
+        return limit is not None and size > limit
 
     def _paths(self, kinship: Kinship, is_bounded: bool) -> PathScores:
         groups, width = self.settings.channels, self.settings.head_size

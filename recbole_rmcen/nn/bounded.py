@@ -25,6 +25,11 @@ _USERS_AT_ONCE = 512
 _MAKING = Lock()
 
 
+def n_neighbours(n_items: int) -> int:
+    """How many items a step from an item leads to."""
+    return min(max(_ENTRIES_IN_ALL // n_items, _FEWEST_NEIGHBOURS), _MOST_NEIGHBOURS)
+
+
 class _Meeting(NamedTuple):
     kind: Kind
     start: str
@@ -40,7 +45,7 @@ class BoundedChannels(Channels):
         history, kin = self.history.astype(np.float32), self.kinship.by_any
         self._meetings: list[_Meeting] = []
         add = self._meetings.append
-        n_kept = min(max(_ENTRIES_IN_ALL // self.n_items, _FEWEST_NEIGHBOURS), _MOST_NEIGHBOURS)
+        n_kept = n_neighbours(self.n_items)
         to_items = row_means(thinned(history, _ITEMS_OF_A_USER)).astype(np.float32)
         self._step = step = pruned_product(
             row_means(history.T).astype(np.float32), to_items, n_kept, 1 / self._root_degrees

@@ -20,6 +20,11 @@ class Fold(NamedTuple):
     is_positive: np.ndarray
 
 
+def n_draws(n_positives: int) -> int:
+    """Of negatives, for each positive."""
+    return min(max(_NEGATIVES_IN_ALL // max(n_positives, 1), _FEWEST_NEGATIVES), _MOST_NEGATIVES)
+
+
 def folds(
     history: sp.csr_array,
     friends: sp.csr_array | None,
@@ -33,7 +38,7 @@ def folds(
     users, items = history.nonzero()
     hidden_per_user = len(users) / _FOLDS / np.sum(1 - (1 - 1 / _FOLDS) ** np.diff(history.indptr))
     most = int(min(most, len(users), most_users * hidden_per_user))
-    n_draws = min(max(_NEGATIVES_IN_ALL // most, _FEWEST_NEGATIVES), _MOST_NEGATIVES)
+    each = n_draws(most)
     parts = generator.permutation(len(users)) % _FOLDS
     for part in range(_FOLDS):
         if not most:
@@ -45,7 +50,7 @@ def folds(
         turn = generator.permutation(history.shape[0])[users[hidden]]
         hidden = hidden[np.argsort(turn, kind="stable")[:most]]
         most -= len(hidden)
-        pairs = _with_negatives(history, users[hidden], items[hidden], n_draws, generator)
+        pairs = _with_negatives(history, users[hidden], items[hidden], each, generator)
         yield Fold(rest, _some_friendless(friends, generator), *pairs)
 
 
@@ -53,11 +58,11 @@ def _with_negatives(
     history: sp.csr_array,
     users: np.ndarray,
     items: np.ndarray,
-    n_draws: int,
+    each: int,
     generator: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each positive brings as many draws, so how active a user is says nothing about a label."""
-    others = users.repeat(n_draws)
+    others = users.repeat(each)
     drawn = generator.integers(1, history.shape[1], len(others))
     free = history[others, drawn] == 0
     is_positive = np.arange(len(users) + free.sum()) < len(users)
