@@ -54,11 +54,12 @@ def measure(settings: dict[str, Any]) -> list[str]:
     users = np.unique(answers.users)
     sample = answers[np.isin(answers.users, users[:: len(users) // _USERS_TO_RANK])]
     matrices = sample.matrix(scorer.shape), scorer.splits.train.matrix(scorer.shape)
+    scorer.scores_to_rank(users[:1], 100)  # It makes the tables, which all users share.
     start = time.perf_counter()
     n_ranked = len(rank(lambda some: scorer.scores_to_rank(some, 100), *matrices, 100).users)
     ranking = (time.perf_counter() - start) * len(users) / n_ranked
     seconds = [setup, fitting, epoch - fitting, validation, ranking]
-    cells = [f"{each:.3g} s" if each < 100 else f"{each:.0f} s" for each in seconds]
+    cells = [f"{round(each, 2):.3g} s" if each < 100 else f"{each:.0f} s" for each in seconds]
     return [
         *cells,
         f"{(peak_rss_mb() - idle) * 2**20 / 1e9:.2f} GB",

@@ -8,6 +8,11 @@ kg_reverse_r: true         # also follow every triple from its tail to its head
 tuning_trials: 0           # a record of how many trials chose the settings; `tune` writes it
 refit: false               # true: afterwards, train again on all rows, and serve that model
 
+# Damage to the data, for experiments. The validation and test rows stay as they are.
+drop_interactions: 0       # the share of the training positives to remove
+kg: original               # or none, or shuffled: tails change places within each relation
+false_triples: 0           # how many to add for each true one
+
 eval_args:
   split: {RS: [0.6, 0.2, 0.2]}
   group_by: none

@@ -9,7 +9,8 @@ from recbole_rmcen.errors import UserError
 if TYPE_CHECKING:
     from recbole_rmcen.data.benchmarks.prepare import prepare_data
     from recbole_rmcen.data.tables.importing import import_data
-    from recbole_rmcen.experiments.comparison import compare
+    from recbole_rmcen.experiments.comparison import ablate, compare, sweep
+    from recbole_rmcen.experiments.engine import run_experiment
     from recbole_rmcen.experiments.tuning import tune
     from recbole_rmcen.models.cgkgr import CGKGR
     from recbole_rmcen.models.ckan import CKAN
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from recbole_rmcen.pipeline.run import train
     from recbole_rmcen.serving.commands import explain, export, load, predict, recommend
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "CGKGR",
     "CKAN",
@@ -35,6 +36,7 @@ __all__ = [
     "RMCEN",
     "RMCENPlus",
     "UserError",
+    "ablate",
     "check_data",
     "compare",
     "evaluate",
@@ -45,13 +47,16 @@ __all__ = [
     "predict",
     "prepare_data",
     "recommend",
+    "run_experiment",
+    "sweep",
     "train",
     "tune",
 ]
 
 _HOMES = {name: f"models.{name.lower()}" for name in registry.MODELS} | {
     "check_data": "pipeline.checking",
-    "compare": "experiments.comparison",
+    **dict.fromkeys(("ablate", "compare", "sweep"), "experiments.comparison"),
+    "run_experiment": "experiments.engine",
     "evaluate": "pipeline.rebuilding",
     "import_data": "data.tables.importing",
     "prepare_data": "data.benchmarks.prepare",

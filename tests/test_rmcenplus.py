@@ -128,16 +128,17 @@ def test_the_head_finds_nothing_in_noise():
     assert separation(lambda fold: paths.channels.of_pairs(fold.users, fold.items)) > 0.08
 
 
-def test_the_folds_hide_each_positive_in_turn_and_draw_no_positive(toy):
+@pytest.mark.parametrize(("most", "times"), [(10**6, 2), (322, 1)])
+def test_the_folds_hide_each_positive_in_turn_and_draw_no_positive(toy, most, times):
     history, hidden = toy_paths(toy)[0], np.zeros((61, 49))
-    for fold in folds(history, None, 10**6, np.random.default_rng(1)):
+    for fold in folds(history, None, most, np.random.default_rng(1)):
         users, items = fold.users, fold.items
         assert not fold.history[users, items].any()
         assert history[users, items].tolist() == fold.is_positive.tolist()
         assert items.min() >= 1
         hidden[users[fold.is_positive], items[fold.is_positive]] += 1
     assert history.nnz == 322
-    assert (hidden == history.toarray()).all()
+    assert (hidden == times * history.toarray()).all()
 
 
 def test_the_folds_end_when_they_have_had_enough_users(toy):

@@ -43,7 +43,16 @@ def test_result_json_has_the_documented_shape(finished_run):
     result = json.loads((finished_run / "result.json").read_text())
     assert list(result) == [
         *("format", "model", "dataset", "seed", "epochs", "best_epoch", "valid", "test"),
-        *("seconds", "history", "peak_rss_mb", "versions", "threads", "data_sha256", "files"),
+        *(
+            "seconds",
+            "history",
+            "peak_rss_mb",
+            "versions",
+            "threads",
+            "processes",
+            "data_sha256",
+            "files",
+        ),
     ]
     assert [result[key] for key in ("format", "model", "dataset", "seed")] == [1, "RMCEN", "toy", 0]
     ranked = [f"{name}@{k}" for name in ("recall", "ndcg") for k in (5, 10, 20, 50, 100)]

@@ -88,7 +88,8 @@ def prepare(name: str, source: Path | None, data_path: Path) -> None:
     print_counts(prepare_data(name, source, data_path))
 
 
-@with_settings(data)
+@data.add_command
+@with_settings
 @click.option("--model", help="The model whose settings apply.  [default: RMCEN]")
 def check(**given: Any) -> None:
     """Report on a data set as `train` would load it: sizes, knowledge, splits and problems."""

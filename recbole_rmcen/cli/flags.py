@@ -6,32 +6,33 @@ from pathlib import Path
 from typing import Any
 
 import click
+import yaml
 
 from recbole_rmcen.errors import UserError
 
 PATH = click.Path(path_type=Path)
+MODEL = click.option("--model", help="A model's name, or module:Class.  [default: RMCEN]")
 OWN_CLASS = click.option("--model", help="For a run of your own class: its module:Class.")
 EITHER_SPELLING = {"token_normalize_func": lambda name: name.replace("-", "_")}
 
 
-def with_settings(group: click.Group) -> Callable[[Callable[..., None]], click.Command]:
+def with_settings(function: Callable[..., None]) -> click.Command:
     """Makes a command that takes any setting as a flag. It gets what the user gave, alone."""
 
-    def decorate(function: Callable[..., None]) -> click.Command:
-        @group.command(context_settings={"ignore_unknown_options": True})
-        @click.option("--dataset", help="A folder in --data_path.  [default: ml-100k]")
-        @click.option(
-            "--config_files", multiple=True, help="YAML files, separated by spaces. Later ones win."
-        )
-        @click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[--KEY=VALUE]...")
-        @wraps(function)
-        def command(config_files: Sequence[str], flags: Sequence[str], **options: Any) -> None:
-            given = {key: value for key, value in options.items() if value is not None}
-            function(**parse_settings(flags) | given, config_files=parse_files(config_files))
+    @click.command(context_settings={"ignore_unknown_options": True})
+    @click.option("--dataset", help="A folder in --data_path.  [default: ml-100k]")
+    @click.option(
+        "--config_files", multiple=True, help="YAML files, separated by spaces. Later ones win."
+    )
+    @click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[--KEY=VALUE]...")
+    @wraps(function)
+    def command(config_files: Sequence[str], flags: Sequence[str], **options: Any) -> None:
+        given = {key: value for key, value in options.items() if value is not None}
+        function(**parse_settings(flags) | given, config_files=parse_files(config_files))
 
-        return command
-
-    return decorate
+    # Another argument comes before the flags.
+    command.params.sort(key=lambda parameter: parameter.name == "flags")
+    return command
 
 
 def parse_settings(flags: Sequence[str]) -> dict[str, str]:
@@ -67,3 +68,17 @@ def parse_seeds(text: str) -> int | list[int]:
         return [int(seed) for seed in text.strip("[] ").split(",") if seed.strip()]
     except ValueError:
         raise UserError(f"--seeds is {text!r}; give a count, or a list such as 4,7.") from None
+
+
+def parse_grid(texts: Sequence[str]) -> dict[str, list[Any]]:
+    """Each is `key=a,b` or `key=[a, b]`. Values that are lists need the second form."""
+    grid = {}
+    for text in texts:
+        key, _, values = text.partition("=")
+        try:
+            grid[key] = yaml.safe_load(values if values.startswith("[") else f"[{values}]")
+        except yaml.YAMLError:
+            grid[key] = None
+        if not grid[key]:
+            raise UserError(f"--grid is {text!r}; write it as --grid n_layers=1,2,3.")
+    return grid

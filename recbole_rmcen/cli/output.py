@@ -35,6 +35,18 @@ def print_metrics(result: Mapping[str, Any]) -> None:
         print(f"{metric_title(key):<22}" + "".join(f"{cell:>10}" for cell in cells))
 
 
+def print_study(study: Any) -> None:
+    """A comparison, or the table of a dry run."""
+    from recbole_rmcen.experiments.markup import Table, plain
+    from recbole_rmcen.experiments.reports import as_text
+
+    if hasattr(study, "significance"):
+        _write(as_text(study))
+    else:
+        title = f"{len(study)} runs, of which {sum(study['state'] == 'finished')} are finished"
+        _write(plain(Table(title, list(study), study.astype(str).to_numpy().tolist(), [])))
+
+
 def print_tuning(tuning: Any) -> None:
     for model, best in tuning.best.items():
         print(f"{model}: {tuning.scores[model]:.4f} on validation")

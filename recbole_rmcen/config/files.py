@@ -15,10 +15,12 @@ ConfigFiles = str | Path | Sequence[str | Path]
 
 
 def packaged(folder: str, name: str) -> Path:
-    """A file of properties/ or dataset_configs/: in the package if installed, else beside it."""
+    """A file of a top-level folder: in the package if that is installed, else beside it."""
     package = Path(__file__).parents[1]
-    home = package if (package / "properties").is_dir() else package.parent
-    return home / folder / f"{name}.yaml"
+    if not (package / "properties").is_dir():
+        return package.parent / folder / f"{name}.yaml"
+    # In the package, the name `experiments` is taken by the code that runs them.
+    return package / {"experiments": "studies"}.get(folder, folder) / f"{name}.yaml"
 
 
 def recbole_default_files() -> list[Path]:

@@ -42,9 +42,12 @@ def resolve(config_files: ConfigFiles, flags: Settings) -> Settings:
 class Sources:
     """What the user gave, read once, from which the settings of any model follow."""
 
-    def __init__(self, config_files: ConfigFiles, flags: Settings) -> None:
-        self._files = listed_files(config_files)
-        self._of_user = [*map(read_settings, self._files), flags]
+    def __init__(
+        self, config_files: ConfigFiles, flags: Settings, below: Settings | None = None
+    ) -> None:
+        """`below` counts as a first config file."""
+        self._files, self.flags = listed_files(config_files), flags
+        self._of_user = [below or {}, *map(read_settings, self._files), flags]
         self._protocol = packaged("properties", "protocol")
         chosen = _merged([read_settings(self._protocol), *self._of_user])
         self.model, self.dataset = model_name(chosen["model"]), str(chosen["dataset"])

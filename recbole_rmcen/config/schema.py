@@ -73,6 +73,7 @@ def _mode(mode: Any) -> dict[str, str]:
     return by_phase
 
 
+Listed = BeforeValidator(_listed)
 Count = Annotated[int, Field(ge=1)]
 
 
@@ -93,7 +94,7 @@ Interval = Annotated[str, BeforeValidator(_interval)]
 Ratios = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
 
 
-class _Nested(BaseModel, allow_inf_nan=False):
+class NoOtherKeys(BaseModel, allow_inf_nan=False):
     @model_validator(mode="before")
     @classmethod
     def _no_unknown_key(cls, given: Any) -> Any:
@@ -103,7 +104,7 @@ class _Nested(BaseModel, allow_inf_nan=False):
         return given
 
 
-class NegativeSampling(_Nested):
+class NegativeSampling(NoOtherKeys):
     distribution: Literal["uniform", "popularity"] = "uniform"
     sample_num: Count = 1
     alpha: float = 1.0
@@ -117,12 +118,12 @@ class NegativeSampling(_Nested):
         return self
 
 
-class _Clipping(_Nested):
+class _Clipping(NoOtherKeys):
     max_norm: PositiveFloat
     norm_type: PositiveFloat = 2.0
 
 
-class _Split(_Nested):
+class _Split(NoOtherKeys):
     RS: Ratios | None = None
     TS: Ratios | None = None
     LS: Literal["valid_and_test"] | None = None
@@ -134,7 +135,7 @@ class _Split(_Nested):
         return self
 
 
-class EvalArgs(_Nested):
+class EvalArgs(NoOtherKeys):
     split: Annotated[
         dict[str, Any],
         AfterValidator(lambda split: _Split(**split).model_dump(mode="json", exclude_none=True)),
@@ -179,11 +180,15 @@ class RunSettings(TrainingSettings, coerce_numbers_to_str=True):
     show_progress: bool
     refit: bool
 
+    drop_interactions: float = Field(ge=0, lt=1)
+    kg: Annotated[
+        Literal["original", "none", "shuffled"], BeforeValidator(lambda how: how or "none")
+    ]
+    false_triples: float = Field(ge=0, le=10)
+
     eval_args: EvalArgs
-    metrics: Annotated[list[Annotated[str, AfterValidator(_metric)]], BeforeValidator(_listed)]
-    topk: Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], BeforeValidator(_listed)] = Field(
-        min_length=1
-    )
+    metrics: Annotated[list[Annotated[str, AfterValidator(_metric)]], Listed]
+    topk: Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], Listed] = Field(min_length=1)
     valid_metric: str
 
     encoding: str
@@ -208,6 +213,9 @@ class RunSettings(TrainingSettings, coerce_numbers_to_str=True):
     relation_kg_num_interval: Interval | None
 
 
+UNCHANGED = {"drop_interactions": 0, "kg": "original", "false_triples": 0}
+"""The settings that change the data on purpose, with the values that leave it alone."""
+CHANGE_KEYS = frozenset(UNCHANGED)
 INERT_KEYS = frozenset({"data_path", "show_progress", "eval_batch_size", "tuning_trials", "refit"})
 """These change no metric."""
 MACHINE_KEYS = frozenset({"use_gpu", "gpu_id", "enable_amp", "enable_scaler"})

@@ -11,6 +11,7 @@ import torch
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
+from recbole_rmcen.data.changes import changed_triples
 from recbole_rmcen.data.friends import read_friendships
 from recbole_rmcen.data.linking import place_entities, share_triples, unlinked_error
 from recbole_rmcen.data.loading import CarefulLoading
@@ -27,6 +28,8 @@ class KnowledgeDataset(CarefulLoading):
 
     item2entity: dict[str, str]
     is_restored = False
+    is_false: np.ndarray
+    """For each triple, whether the setting false_triples added it."""
     positives_by_split: list[Rows]
     """Once the protocol has split the rows: all positives, even those that it cannot score."""
 
@@ -116,6 +119,17 @@ class KnowledgeDataset(CarefulLoading):
     def _remap_ID_all(self) -> None:
         self._reset_index()
         super()._remap_ID_all()
+
+    def _add_auxiliary_relation(self) -> None:
+        """The KG is changed before it gets its inverses, so that they match."""
+        how, share, n_false = self.config["kg"], self.config["false_triples"], 0
+        if how in ("none", "shuffled") or share:
+            n_items, seed = len(self.field2id_token[self.iid_field]), self.config["seed"]
+            triples, n_false = changed_triples(self.triples(), n_items, how, share, seed)
+            self.kg_feat = pd.DataFrame(triples, columns=self._kg_fields())
+        is_false = np.arange(len(self.kg_feat)) >= len(self.kg_feat) - n_false
+        self.is_false = np.tile(is_false, 1 + bool(self.kg_reverse_r))
+        super()._add_auxiliary_relation()
 
     def _merge_item_and_entity(self) -> None:
         items = self._catalogue()

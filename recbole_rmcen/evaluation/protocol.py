@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from recbole_rmcen.data.changes import without_share
 from recbole_rmcen.data.dataset import KnowledgeDataset
 from recbole_rmcen.data.problems import note
 from recbole_rmcen.data.rows import Rows, draw_negatives
@@ -59,6 +60,8 @@ def split(dataset: KnowledgeDataset) -> Splits:
                 f"{len(rows) - rows.labels.sum()}; training has {len(train)} positives."
             )
         held_out.append(rows)
+    if share := config["drop_interactions"]:
+        dataset.positives_by_split[0] = train = without_share(train, share, config["seed"])
     return Splits(train, *held_out)
 
 

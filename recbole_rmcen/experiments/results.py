@@ -1,6 +1,6 @@
 """The runs of a comparison, and the figures that follow from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import pandas as pd
 
 from recbole_rmcen import artifacts
 from recbole_rmcen.config.files import Settings
+from recbole_rmcen.config.schema import UNCHANGED
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.experiments.significance import against_best_baseline
 from recbole_rmcen.experiments.space import Space
@@ -25,6 +26,15 @@ class Run:
     settings: Settings
     folder: Path
     error: str | None = None
+    variant: str = ""
+    varied: Settings = field(default_factory=dict)
+    is_usual: bool = True
+    """Whether the varied settings have the values that they would have had anyway."""
+
+    @property
+    def name(self) -> str:
+        """Of the run's row in a table."""
+        return f"{self.model}, {self.variant}" if self.variant else self.model
 
     @property
     def model(self) -> str:
@@ -68,16 +78,18 @@ def tuning_budgets(of_models: list[Settings]) -> set[int]:
 
 
 class Comparison:
-    """`results` has a row for each run, `summary` for each model, and `significance` for each
-    model and headline metric.
+    """The runs on one data set. `results` has a row for each, `summary` for each model or variant
+    of a model, and `significance` for each of those and each headline metric.
     """
 
     def __init__(self, folder: Path, runs: list[Run]) -> None:
         self.folder = folder
-        self.models = list(dict.fromkeys(run.model for run in runs))
-        self.runs = sorted(runs, key=lambda run: self.models.index(run.model))
+        self.run_of = {run.name: run for run in runs}
+        self.models = list(self.run_of)
+        self.varied = list(dict.fromkeys(key for run in runs for key in run.varied))
+        self.runs = sorted(runs, key=lambda run: self.models.index(run.name))
         self.finished = [run for run in self.runs if not run.error]
-        self.settings = {run.model: run.settings for run in runs}
+        self.settings = {run.name: run.settings for run in runs}
         self.protocol = runs[0].settings
         self.seeds = list(dict.fromkeys(run.seed for run in runs))
         self._check_same_rows()
@@ -96,13 +108,14 @@ class Comparison:
     def summary(self) -> pd.DataFrame:
         """The columns are pairs of a figure and `mean`, `std`, `max` or `count` over seeds."""
         figures = self.results[[*self.finished[0].result["test"], *COSTS]].astype(float)
-        return figures.groupby(self.results["model"], sort=False).agg(
-            ["mean", "std", "max", "count"]
-        )
+        names = pd.Series([run.name for run in self.runs], name="model")
+        return figures.groupby(names, sort=False).agg(["mean", "std", "max", "count"])
 
     @cached_property
     def contenders(self) -> list[str]:
         """The models under test: the user's own, or else ours. The rest are baselines."""
+        if self.varied:
+            return []
         tested = list(filter(is_users_own, self.models)) or list(CONTENDERS)
         return tested if any(run.model not in tested for run in self.finished) else []
 
@@ -110,24 +123,41 @@ class Comparison:
     def significance(self) -> pd.DataFrame:
         saved: dict[str, dict[int, artifacts.RunFolder]] = {}
         for run in self.finished:
-            saved.setdefault(run.model, {})[run.seed] = run.saved
-        baselines = [model for model in saved if model not in self.contenders]
-        return against_best_baseline(saved, baselines, self.metrics)
+            saved.setdefault(run.name, {})[run.seed] = run.saved
+        if not self.varied:
+            baselines = [model for model in saved if model not in self.contenders]
+            return against_best_baseline(saved, baselines, self.metrics)
+        tests = []
+        for model in dict.fromkeys(run.model for run in self.finished):
+            own = [self.run_of[name] for name in saved if self.run_of[name].model == model]
+            usual = next((run for run in own if run.is_usual), own[0])
+            others = [run for run in own if not run.is_usual]
+            group = {run.name: saved[run.name] for run in [usual, *others]}
+            tests.append(against_best_baseline(group, [usual.name], self.metrics))
+        return pd.concat([table for table in tests if len(table)] or tests, ignore_index=True)
 
     @cached_property
     def versions(self) -> list[str]:
         of_runs = (run.result["versions"].items() for run in self.finished)
         return sorted({", ".join(map(" ".join, versions)) for versions in of_runs})
 
-    def label(self, model: str) -> str:
-        short = short_name(model)
-        name = short if [*map(short_name, self.models)].count(short) == 1 else model
-        return f"{name} with friends" if uses_friends(self.settings[model]) else name
+    def label(self, name: str) -> str:
+        run, short = self.run_of[name], short_name(self.run_of[name].model)
+        namesakes = {each.model for each in self.runs if short_name(each.model) == short}
+        text = short if len(namesakes) == 1 else run.model
+        text += " with friends" * uses_friends(run.settings)
+        return ", ".join(filter(None, [text, run.variant]))
+
+    def usual_label(self, name: str) -> str:
+        """As `label`, without a variant that changes nothing."""
+        run = self.run_of[name]
+        return self.label(name).removesuffix(f", {run.variant}" if run.is_usual else "")
 
     def _check_same_rows(self) -> None:
-        first: dict[int, Run] = {}
+        first: dict[tuple[Any, ...], Run] = {}
         for run in self.finished:
-            other = first.setdefault(run.seed, run)
+            deciding = ("seed", "kg_reverse_r", *UNCHANGED)
+            other = first.setdefault(tuple(run.settings[key] for key in deciding), run)
             if run.result["data_sha256"] != other.result["data_sha256"]:
                 raise UserError(
                     f"{other.folder} and {run.folder} were given different rows, so they cannot be "
@@ -136,6 +166,8 @@ class Comparison:
 
     def _row(self, run: Run) -> dict[str, Any]:
         row: dict[str, Any] = {"model": run.model, "seed": run.seed}
+        if self.varied:
+            row |= {"variant": run.variant} | {key: run.settings.get(key) for key in self.varied}
         result = None if run.error else run.result
         if result:
             row |= result["test"] | {
@@ -152,5 +184,8 @@ class Comparison:
                 "use_social": uses_friends(run.settings),
                 "data_sha256": result["data_sha256"],
                 "run": run.folder.relative_to(self.folder.absolute()).as_posix(),
+            }
+            row |= {
+                f"attention_{key}": value for key, value in (result.get("attention") or {}).items()
             }
         return row | {"error": run.error}

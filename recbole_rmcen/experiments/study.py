@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import NoneType
@@ -17,7 +17,7 @@ from recbole_rmcen.config.files import Settings
 from recbole_rmcen.config.model_schema import model_schema
 from recbole_rmcen.config.resolve import data_folder
 from recbole_rmcen.config.run_config import RunConfig
-from recbole_rmcen.config.schema import INERT_KEYS, PROTOCOL_KEYS
+from recbole_rmcen.config.schema import INERT_KEYS, PROTOCOL_KEYS, UNCHANGED
 from recbole_rmcen.data.spreadsheets import csv_text
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.pipeline.building import load_data
@@ -34,7 +34,8 @@ REPORTS = (
     *("results.csv", "significance.csv", "table.md", "table.tex", "report.html"),
     *("recall_at_k.png", "recall_at_k.pdf", "accuracy_vs_time.png", "accuracy_vs_time.pdf"),
 )
-_OUTPUTS = ("runs", "logs", "best.yaml", "trials.db", "trials.csv", *REPORTS)
+OF_VARIANTS = ("effects.png", "effects.pdf")
+_OUTPUTS = ("runs", "logs", "best.yaml", "trials.db", "trials.csv", *REPORTS, *OF_VARIANTS)
 _MARKER = ".rmcen-study"
 _LIBRARIES = ("builtins", "torch", "recbole", "recbole_rmcen")
 
@@ -43,6 +44,8 @@ def model_names(models: str | Sequence[Any]) -> list[str]:
     """From names or classes, or from one text such as `A,B` or `[A, B]`."""
     if isinstance(models, str):
         models = models.strip("[]").split(",")
+    if not isinstance(models, Iterable):
+        raise UserError("Give the models as a list of names.")
     names = [name for model in models if (name := model_name(model).strip())]
     if not names:
         raise UserError("Name at least one model.")
@@ -93,7 +96,8 @@ def check_data_unchanged(settings: Settings, expected: str) -> None:
 
 def work_name(settings: Settings, data: str, *more: object) -> str:
     """It ends in a hash of all that decides the outcome, so changed work gets a new name."""
-    deciding = {key: value for key, value in settings.items() if key not in INERT_KEYS}
+    idle = INERT_KEYS | {key for key, value in UNCHANGED.items() if settings[key] == value}
+    deciding = {key: value for key, value in settings.items() if key not in idle}
     summary = digest([deciding, data, _code_digests(settings["model"]), *more])
     return f"{short_name(settings['model'])}-seed{settings['seed']}-{summary[:10]}"
 

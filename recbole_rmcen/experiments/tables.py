@@ -10,7 +10,11 @@ from recbole_rmcen.experiments.significance import LEVEL, N_RESAMPLES
 def tables(comparison: Comparison) -> list[Table]:
     """The figures; then the tests, of AUC and of the first ranking metric."""
     ranked = [metric for metric in comparison.metrics if "@" in metric]
-    return [figures(comparison), *differences(comparison, ["auc", *ranked[:1]])]
+    return [
+        figures(comparison),
+        *differences(comparison, ["auc", *ranked[:1]]),
+        *knowledge(comparison),
+    ]
 
 
 def figures(comparison: Comparison) -> Table:
@@ -32,14 +36,13 @@ def figures(comparison: Comparison) -> Table:
             row += [f"{figure['peak_rss_mb', 'max']:.0f}"]
             row += [str(comparison.settings[model]["tuning_trials"])]
         else:
-            row.append(
-                f"failed: {next(run.error for run in comparison.runs if run.model == model)}"
-            )
+            row.append(f"failed: {next(run.error for run in comparison.runs if run.name == model)}")
         rows.append(row)
     seeds = ", ".join(map(str, comparison.seeds))
     over = "mean ± standard deviation over seeds" if len(comparison.seeds) > 1 else "seed"
     header = ["Model", *map(metric_title, metrics), "Train (s)", "Rank (s)", "Peak (MiB)", "Trials"]
-    notes = [f"* Better than the best baseline, with p < {LEVEL} over users."] * bool(starred)
+    rival = "the model that it varies" if comparison.varied else "the best baseline"
+    notes = [f"* Better than {rival}, with p < {LEVEL} over users."] * bool(starred)
     title = f"{comparison.protocol['dataset']}: test metrics, {over} {seeds}"
     return Table(title, header, rows, notes + _caveats(comparison))
 
@@ -47,8 +50,8 @@ def figures(comparison: Comparison) -> Table:
 def differences(comparison: Comparison, metrics: list[str]) -> list[Table]:
     found = []
     header = ["Model", "Difference", f"{1 - LEVEL:.0%} interval", "p, users", "p, seeds"]
-    for metric in metrics:
-        tests = comparison.significance[comparison.significance["metric"] == metric]
+    groups = comparison.significance.groupby(["metric", "baseline"], sort=False)
+    for (metric, baseline), tests in groups:
         rows = [
             [
                 comparison.label(test.model),
@@ -58,9 +61,9 @@ def differences(comparison: Comparison, metrics: list[str]) -> list[Table]:
             ]
             for test in tests.itertuples()
         ]
-        if rows:
-            best = comparison.label(tests["baseline"].iloc[0])
-            title = f"{metric_title(metric)} against the best baseline, {best}"
+        if metric in metrics:
+            which = "" if comparison.varied else "the best baseline, "
+            title = f"{metric_title(metric)} against {which}{comparison.usual_label(baseline)}"
             found.append(Table(title, header, rows, []))
     if found:
         found[-1].notes.append(
@@ -70,12 +73,44 @@ def differences(comparison: Comparison, metrics: list[str]) -> list[Table]:
     return found
 
 
+def knowledge(comparison: Comparison) -> list[Table]:
+    """What the runs with a changed KG say, in words."""
+    found, tests = [], comparison.significance
+    rows = [
+        [
+            comparison.usual_label(test.baseline),
+            metric_title(test.metric),
+            "no KG" if how == "none" else "a shuffled KG",
+            f"{-test.difference:+.4f} [{-test.high:+.4f}, {-test.low:+.4f}]",
+            "it helps" if test.high < 0 else "it harms" if test.low > 0 else "within noise",
+        ]
+        for test in tests[tests["metric"].str.fullmatch("auc|recall@.*")].itertuples()
+        for how in ("none", "shuffled")
+        if comparison.run_of[test.model].varied == {"kg": how}
+    ]
+    if rows:
+        header = ["Model", "Metric", "Against", f"Gain, {1 - LEVEL:.0%} interval", "Verdict"]
+        found.append(Table("Does the KG help?", header, rows, []))
+    if "attention_auc" in comparison.results:
+        columns = ["attention_true", "attention_false", "attention_auc"]
+        names = pd.Series([run.name for run in comparison.runs])
+        weights = comparison.results[columns].dropna().groupby(names, sort=False)
+        rows = [
+            [comparison.label(name), *(_mean_and_deviation(own[key]) for key in columns)]
+            for name, own in weights.agg(["mean", "std", "count"]).iterrows()
+        ]
+        header = ["Model", "Weight of true", "Weight of false", "True outweighs false"]
+        note = "The last is the chance of that for a random pair: 0.5 means no suppression."
+        found.append(Table("Does attention suppress false triples?", header, rows, [note]))
+    return found
+
+
 def _caveats(comparison: Comparison) -> list[str]:
-    survivors = {run.model for run in comparison.finished}
+    survivors = {run.name for run in comparison.finished}
     notes = [
-        f"{comparison.label(run.model)} lacks seed {run.seed}: {run.error}"
+        f"{comparison.label(run.name)} lacks seed {run.seed}: {run.error}"
         for run in comparison.runs
-        if run.error and run.model in survivors
+        if run.error and run.name in survivors
     ]
     if len(tuning_budgets(list(comparison.settings.values()))) > 1:
         notes.append("The models had different numbers of tuning trials, so this is no fair test.")

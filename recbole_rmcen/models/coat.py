@@ -22,7 +22,7 @@ from torch.nn.functional import dropout, leaky_relu
 from recbole_rmcen.models.base import PairRecommender, Share, TreeSettings
 from recbole_rmcen.nn.aggregation import Combine, activation, fold
 from recbole_rmcen.nn.neighbours import Tree
-from recbole_rmcen.nn.sparse import SparseMatrix, row_means
+from recbole_rmcen.nn.sparse import Reweighted, row_means
 
 _SLOPE = 0.2
 
@@ -43,7 +43,9 @@ class COAT(PairRecommender):
         settings, size = self.settings, self.settings.embedding_size
         history, triples = self.read(dataset)
         edges = sp.block_array([[None, history], [history.T, None]])
-        self.smooth = SparseMatrix(row_means(edges + sp.eye_array(edges.shape[0])))
+        self.smooth = Reweighted(
+            row_means(edges + sp.eye_array(edges.shape[0])).tocsr().sorted_indices()
+        )
         generator = np.random.default_rng(config["seed"])
         self.tree = Tree(triples, self.n_entities, settings.n_neighbors, generator)
 
@@ -64,9 +66,9 @@ class COAT(PairRecommender):
             [self.user_embedding.weight, self.entity_embedding.weight[: self.n_items]]
         )
         own, edges = nodes.index_select(0, rows), self.smooth.values
-        edges = dropout(edges, settings.edge_dropout, self.training)
+        smooth = self.smooth.with_values(dropout(edges, settings.edge_dropout, self.training))
         for _ in range(settings.smoothing_steps):
-            nodes = self.smooth(nodes, edges)
+            nodes = smooth(nodes)
         message = leaky_relu(self.convolution(nodes.index_select(0, rows)), _SLOPE)
         mixed = own + dropout(message, settings.message_dropout, self.training)
         return torch.cat([own, mixed], dim=1)[: len(users)], mixed[len(users) :]

@@ -32,13 +32,15 @@ from recbole_rmcen.nn.hiding import n_draws
 from recbole_rmcen.nn.kinship import Kinship
 from recbole_rmcen.nn.parts import parts
 from recbole_rmcen.nn.path_scores import PathScores
+from recbole_rmcen.nn.precision import full_precision
 from recbole_rmcen.nn.propagation import Hops, ItemPropagation
 from recbole_rmcen.nn.remembering import Remembered
-from recbole_rmcen.nn.sparse import SparseMatrix, pair_products
+from recbole_rmcen.nn.sparse import SparseMatrix
 from recbole_rmcen.nn.top import top
 
 log = logging.getLogger(__name__)
 
+_PAIRS_AT_ONCE = 1 << 14
 _ROUGH_EXAMPLES = 1000
 _BYTES_OF_AN_EXAMPLE, _BYTES_OF_A_NEIGHBOUR = 200, 64
 LARGE_CATALOGUE, SHORTLIST = 50_000, 300
@@ -126,10 +128,9 @@ class RMCENPlus(ContrastiveRecommender):
         return self.joint_loss(margins, contrast, len(rows))
 
     def predict(self, interaction: Interaction) -> Tensor:
-        users, items = interaction[self.USER_ID].long(), interaction[self.ITEM_ID].long()
-        of_users, of_items = self.tables()
-        latent = pair_products(of_users.detach(), users, of_items.detach(), items)
-        return self._blend(latent, (self._remembered or self.paths).of_pairs, users, items)
+        users, items = interaction[self.USER_ID], interaction[self.ITEM_ID]
+        of_pairs = (self._remembered or self.paths).of_pairs
+        return self._blend(self._latent(users, items), of_pairs, users, items)
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         users, (of_users, of_items) = interaction[self.USER_ID], self.tables()
@@ -150,8 +151,9 @@ class RMCENPlus(ContrastiveRecommender):
         listed = pair_matrix(np.arange(len(liked)) // length, liked, (len(ids), self.n_items))
         places = (listed + channels.nearest(ids, length)).nonzero()
         rows, items = (torch.as_tensor(each, device=users.device).long() for each in places)
-        latent = pair_products(of_users, users[rows], of_items, items)
-        found = self._blend(latent, self.paths.of_pairs, users[rows], items)
+        found = self._blend(
+            self._latent(users[rows], items), self.paths.of_pairs, users[rows], items
+        )
         return scores.fill_(-torch.inf).index_put_((rows, items), found)
 
     @torch.no_grad()
@@ -195,6 +197,11 @@ class RMCENPlus(ContrastiveRecommender):
         groups, width = self.settings.channels, self.settings.head_size
         return PathScores(self.history, kinship, self.friends, groups, width, is_bounded)
 
+    def _latent(self, users: Tensor, items: Tensor) -> Tensor:
+        of_users, of_items = self.tables()
+        blocks = zip(users.split(_PAIRS_AT_ONCE), items.split(_PAIRS_AT_ONCE), strict=True)
+        return torch.cat([(of_users[some] * of_items[its]).sum(1) for some, its in blocks])
+
     def _item_hops(self) -> Hops:
         """Without the contrastive term, only the hops' sum matters, and it stands for them."""
         if self.summed_hops is not None:
@@ -222,7 +229,7 @@ class RMCENPlus(ContrastiveRecommender):
     def _fit_head(self, is_rough: bool) -> None:
         most = self.settings.head_examples
         if self.settings.latent_weight < 1:
-            with torch.no_grad(), torch.autocast(self.history_sizes.device.type, enabled=False):
+            with torch.no_grad(), full_precision(self.history_sizes):
                 self.paths.fit(min(most, _ROUGH_EXAMPLES) if is_rough else most)
         self._head_is_fitted = True
 
@@ -230,7 +237,7 @@ class RMCENPlus(ContrastiveRecommender):
         weight = self.settings.latent_weight
         if weight == 1:
             return latent
-        with torch.no_grad(), torch.autocast(latent.device.type, enabled=False):
+        with torch.no_grad(), full_precision(latent):
             scores = of_paths(*(column.cpu().numpy() for column in ids))
         return scores.lerp(latent.to(scores.dtype), weight)
 

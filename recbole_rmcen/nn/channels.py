@@ -166,13 +166,14 @@ class Channels(nn.Module):
             part = slice(*np.searchsorted(rows, [first, first + step]))
             its = items[order[part]]
             masses, tastes = self.masses(distinct[first : first + step], rows[part] - first, its)
-            return order[part], then(self.features(masses, tastes, torch.as_tensor(its)))
+            found = then(self.features(masses, tastes, torch.as_tensor(its)))
+            return order[part], found.t().contiguous()
 
         table = None
         for pairs, found in each_block(work, range(0, len(distinct), step), device):
             if table is None:
-                table = torch.empty(len(users), *found.shape[:-1], dtype=found.dtype, device=device)
-            table[torch.as_tensor(pairs)] = found.t()
+                table = torch.empty(len(users), *found.shape[1:], dtype=found.dtype, device=device)
+            table.index_copy_(0, torch.as_tensor(pairs, device=device), found)
         return then(self.traits.new_empty(self.n_features, 0)) if table is None else table.t()
 
     def users_for_pairs(self) -> int:

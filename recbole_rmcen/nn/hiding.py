@@ -1,12 +1,15 @@
 """Examples for the head from training rows alone: some positives are hidden, to be found again."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 _FOLDS = 10
+_FEW_POSITIVES = 30_000
+"""Fewer than this are each hidden twice, beside different others."""
 _NEGATIVES_IN_ALL, _FEWEST_NEGATIVES, _MOST_NEGATIVES = 3_000_000, 8, 72
 _FRIENDLESS_SHARE = 0.1
 
@@ -18,6 +21,7 @@ class Fold(NamedTuple):
     users: np.ndarray
     items: np.ndarray
     is_positive: np.ndarray
+    """The positives come first."""
 
 
 def n_draws(n_positives: int) -> int:
@@ -37,13 +41,15 @@ def folds(
     """
     users, items = history.nonzero()
     hidden_per_user = len(users) / _FOLDS / np.sum(1 - (1 - 1 / _FOLDS) ** np.diff(history.indptr))
-    most = int(min(most, len(users), most_users * hidden_per_user))
+    rounds = 2 if len(users) < _FEW_POSITIVES else 1
+    most = int(min(most, rounds * len(users), most_users * hidden_per_user))
     each = n_draws(most)
-    parts = generator.permutation(len(users)) % _FOLDS
-    for part in range(_FOLDS):
-        if not most:
-            return
+    for parts, part in product(
+        [generator.permutation(len(users)) % _FOLDS for _ in range(rounds)], range(_FOLDS)
+    ):
         kept = parts != part
+        if not most or kept.all():
+            continue
         rest = sp.csr_array((np.ones(kept.sum()), (users[kept], items[kept])), history.shape)
         hidden = np.flatnonzero(~kept)
         # The cost is per user, so a fold that is cut short keeps its users whole.

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, softplus
 
+from recbole_rmcen.nn.precision import full_precision
 from recbole_rmcen.nn.sparse import Compressed, by_row, pair_products
 
 _EXCLUDED = -1e30  # Finite, so that a row with nothing left gives no NaN.
@@ -90,7 +91,7 @@ class _Gram(torch.autograd.Function):
         both[:, :n_hops] = vectors
         torch.add(vectors, offsets, out=both[:, n_hops:])
         ctx.save_for_backward(both)
-        with torch.autocast(both.device.type, enabled=False):
+        with full_precision(both):
             return both.bmm(both.mT).permute(1, 2, 0).contiguous()
 
     @staticmethod

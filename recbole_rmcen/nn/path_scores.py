@@ -60,8 +60,9 @@ class PathScores(nn.Module):
         positives, negatives = [], []
         for fold in folds(history, friends, most, generator, walks):
             features = self.fold_features(fold, seed).T
-            positives.append(features[fold.is_positive])
-            negatives.append(features[~fold.is_positive])
+            n_positives = int(fold.is_positive.sum())
+            positives.append(features[:n_positives])
+            negatives.append(features[n_positives:])
         return torch.cat(positives), torch.cat(negatives)
 
     def fold_features(self, fold: Fold, seed: int) -> Tensor:

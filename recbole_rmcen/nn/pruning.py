@@ -5,6 +5,8 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_rmcen.nn.threads import each_block
+
 _ENTRIES_AT_ONCE = 1 << 23
 
 
@@ -37,8 +39,9 @@ def pruned_product(
     left, right = left.tocsr(), right.tocsr()
     work = np.r_[0, np.cumsum(np.diff(right.indptr)[left.indices])][left.indptr[:-1]]
     cuts = [0, *np.flatnonzero(np.diff(work // _ENTRIES_AT_ONCE)) + 1, left.shape[0]]
-    blocks = [largest(left[start:stop] @ right, most, weights) for start, stop in pairwise(cuts)]
-    return sp.vstack(blocks, format="csr")
+    blocks = [slice(*ends) for ends in pairwise(cuts)]
+    found = each_block(lambda rows: largest(left[rows] @ right, most, weights), blocks)
+    return sp.vstack([*found], format="csr")
 
 
 def row_products(

@@ -40,7 +40,9 @@ class Remembered:
         return self._kept(self._scores, _key(users), lambda: self._paths.of_users(users))
 
     def _kept(self, store: dict[bytes, Tensor], key: bytes, make: Callable[[], Tensor]) -> Tensor:
-        if (table := store.get(key)) is None and (table := make()).numel() <= self._room:
+        if key in store:
+            return store[key]
+        if (table := make()).numel() <= self._room:
             store[key] = table
             self._room -= table.numel()
         return table

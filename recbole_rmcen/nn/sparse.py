@@ -104,6 +104,24 @@ class SparseMatrix(nn.Module):
         return f"{self.shape[0]} x {self.shape[1]}, {len(self.values)} entries"
 
 
+class Reweighted(SparseMatrix):
+    """A matrix whose entries keep their places, but can be given other values."""
+
+    transposed_order: Tensor
+
+    def __init__(self, matrix: sp.csr_array) -> None:
+        super().__init__(matrix)
+        numbered = sp.csr_array((np.arange(matrix.nnz), matrix.indices, matrix.indptr), self.shape)
+        self.keep("transposed_order", numbered.tocsc().data, torch.int32)
+
+    def transposed_with(self, values: Tensor) -> Compressed:
+        return self.by_column._replace(values=values.index_select(0, self.transposed_order))
+
+    def with_values(self, values: Tensor) -> Product:
+        """They get no gradient."""
+        return partial(_product, self.by_row._replace(values=values), self.transposed_with(values))
+
+
 def row_means(matrix: sp.sparray) -> sp.sparray:
     """The matrix of ones, scaled so that each row that is not empty sums to 1."""
     return sp.diags_array(1 / np.maximum(matrix.sum(1), 1)) @ matrix

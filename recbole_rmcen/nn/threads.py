@@ -15,12 +15,12 @@ _MOST_THREADS = 16
 
 
 def each_block(
-    work: Callable[[Block], Result], blocks: Sequence[Block], device: torch.device
+    work: Callable[[Block], Result], blocks: Sequence[Block], device: torch.device | None = None
 ) -> Iterator[Result]:
     """The results in order, with no gradient. Few are held at a time."""
     work = torch.inference_mode()(work)
     n_threads = min(torch.get_num_threads(), len(blocks), _MOST_THREADS)
-    if n_threads < 2 or device.type != "cpu":
+    if n_threads < 2 or (device and device.type != "cpu"):
         yield from map(work, blocks)
         return
     pending: deque[Future[Result]] = deque()

@@ -13,30 +13,26 @@ from torch import Tensor
 
 from recbole_rmcen.nn.attention import TripleAttention
 from recbole_rmcen.nn.graph import Subgraph
-from recbole_rmcen.nn.sparse import SparseMatrix, pair_products
+from recbole_rmcen.nn.precision import full_precision
+from recbole_rmcen.nn.sparse import Reweighted, pair_products
 
 
-class TripleSums(SparseMatrix):
+class TripleSums(Reweighted):
     """Heads by entities, with an entry for each triple."""
 
     heads: Tensor
-    transposed_order: Tensor
 
     def __init__(self, graph: Subgraph) -> None:
         starts = np.searchsorted(graph.heads, np.arange(graph.n_heads + 1))
-        entries = np.arange(len(graph.heads)), graph.tails, starts
-        numbered = sp.csr_array(entries, (graph.n_heads, graph.n_entities))
-        super().__init__(numbered)
-        self.values.fill_(1)
-        self.transposed_values.fill_(1)
+        entries = np.ones(len(graph.heads), np.float32), graph.tails, starts
+        super().__init__(sp.csr_array(entries, (graph.n_heads, graph.n_entities)))
         self.keep("heads", graph.heads, torch.int32)
-        self.keep("transposed_order", numbered.tocsc().data, torch.int32)
         self.n_items = graph.n_items
 
     def tables(self, entities: Tensor, attention: TripleAttention | None) -> tuple[Tensor, Tensor]:
         """[e ‖ 1] for each item, and Σ exp(ρ) [t ‖ 1] over the triples of each head."""
         parameters = () if attention is None else attention.parameters()
-        with torch.autocast("cuda" if entities.is_cuda else "cpu", enabled=False):
+        with full_precision(entities):
             return _Tables.apply(self, attention, entities, *parameters)
 
 
@@ -61,9 +57,8 @@ class _Tables(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, of_items: Tensor, of_heads: Tensor) -> tuple[Tensor | None, ...]:
         (entities, weights), sums, attention = ctx.saved_tensors, ctx.sums, ctx.attention
-        of_tails, weighted = of_heads[:, :-1].contiguous(), sums.by_column
-        if attention is not None:
-            weighted = weighted._replace(values=weights.index_select(0, sums.transposed_order))
+        of_tails = of_heads[:, :-1].contiguous()
+        weighted = sums.by_column if attention is None else sums.transposed_with(weights)
         entities_grad = weighted.times(of_tails)
         entities_grad[: len(of_items)] += of_items[:, :-1]
         if attention is None:

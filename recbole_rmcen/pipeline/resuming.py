@@ -5,7 +5,7 @@ from pathlib import Path
 from recbole_rmcen import artifacts
 from recbole_rmcen.config.files import ConfigFiles, Settings, listed_files
 from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.config.schema import INERT_KEYS, MACHINE_KEYS
+from recbole_rmcen.config.schema import INERT_KEYS, MACHINE_KEYS, UNCHANGED
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.registry.catalogue import is_users_own, model_name
 
@@ -28,7 +28,7 @@ def resumed_settings(folder: Path, config_files: ConfigFiles, flags: Settings) -
 
 
 def check_same_settings(folder: Path, settings: Settings, is_finished: bool) -> None:
-    saved = {"refit": False} | artifacts.read_settings(folder)
+    saved = {"refit": False} | UNCHANGED | artifacts.read_settings(folder)
     free = (INERT_KEYS | MACHINE_KEYS) - ({"refit"} if is_finished else set())
     for key, value in saved.items():
         if key not in free and settings.get(key, value) != value:

@@ -18,6 +18,7 @@ from recbole_rmcen.data.sampling import make_sampler
 from recbole_rmcen.errors import DivergedError, UserError
 from recbole_rmcen.evaluation.calibration import calibrate
 from recbole_rmcen.evaluation.scorer import Scorer
+from recbole_rmcen.evaluation.suppression import suppression
 from recbole_rmcen.evaluation.top_lists import TopLists
 from recbole_rmcen.models.base import scores_by_vectors
 from recbole_rmcen.models.rmcenplus import RMCENPlus
@@ -115,7 +116,7 @@ class _Run:
         if self.data_sha256 != team.of_first(lambda: self.data_sha256):
             raise UserError(f"Process {team.rank} finds other data than the first does.")
         _, valid, _ = dataset.positives_by_split
-        more = {"unscored": valid[~np.isin(valid.users, splits.train.users)].to_array()}
+        more = {"unscored": valid[~np.isin(valid.users, splits.valid.users)].to_array()}
         if dataset.config["use_social"]:
             more["friends"] = dataset.friendships
         self.data |= _compact(more)
@@ -137,7 +138,9 @@ class _Run:
                 scores = scorer.all_scores()
                 calibration = calibrate(scorer.splits.valid.labels, scores["valid"])
                 lists = None if self.settings["refit"] else _top_lists(scorer)
-                metrics = scorer.all_metrics(scores, calibration.f1_threshold)
+                metrics: dict[str, Any] = scorer.all_metrics(scores, calibration.f1_threshold)
+                if self.settings["false_triples"]:
+                    metrics["attention"] = suppression(trainer.model, scorer.dataset)
                 contents, served = _of_model(trainer, ""), scorer
                 if self.settings["refit"]:
                     refitted = self._refit()

@@ -1,5 +1,6 @@
 """The trainer that RecBole picks for our models."""
 
+from functools import reduce
 from typing import Any
 
 import torch
@@ -82,15 +83,17 @@ class RMCENTrainer(CheckedTrainer):
         scaler = torch.amp.GradScaler("cuda", enabled=self.enable_scaler)
         batches, title = self._batches(train_data), f"Train {epoch_idx:>5}"
         shown = tqdm(batches, title, ncols=100) if show_progress else batches
-        total = team.total(sum(self._step(batch, loss_func, scaler) for batch in shown))
-        self._check_nan(total)
+        total = torch.zeros((), device=self.device)
+        for batch in shown:
+            total += self._step(batch, loss_func, scaler)
+        self._check_nan(team.total(total))
         return total.item()
 
     def _step(self, batch: Any, loss_func: Any, scaler: Any) -> Any:
         self.optimizer.zero_grad()
         with torch.autocast(self.device.type, enabled=self.enable_amp):
             loss = loss_func(batch)
-        loss = sum(loss) if isinstance(loss, tuple) else loss
+        loss = reduce(torch.add, loss) if isinstance(loss, tuple) else loss
         scaler.scale(loss).backward()
         if team.size > 1:
             team.add_gradients(self.model.parameters())

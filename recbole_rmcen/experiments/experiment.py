@@ -1,0 +1,106 @@
+"""What an experiment's file says, and the variants that follow from it."""
+
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from recbole_rmcen.config.checks import validated
+from recbole_rmcen.config.files import Settings, packaged, read_settings
+from recbole_rmcen.config.schema import (
+    CHANGE_KEYS,
+    INERT_KEYS,
+    PROTOCOL_KEYS,
+    Listed,
+    NoOtherKeys,
+)
+from recbole_rmcen.errors import UserError, did_you_mean
+from recbole_rmcen.experiments.study import model_names
+from recbole_rmcen.registry.catalogue import check_name
+
+_FIXED_KEYS = (PROTOCOL_KEYS | INERT_KEYS | {"model", "models"}) - CHANGE_KEYS
+_FIXED_KEYS -= {"kg_reverse_r", "epochs", "stopping_step", "eval_step", "valid_metric"}
+_Grid = dict[str, Annotated[list[Any], Listed, Field(min_length=1)]]
+
+
+class Variant(NamedTuple):
+    name: str
+    """From the file, for the settings in `named`."""
+    named: Settings
+    others: Settings
+
+    @property
+    def settings(self) -> Settings:
+        return self.named | self.others
+
+    @property
+    def label(self) -> str:
+        others = (f"{key}={value}" for key, value in self.others.items())
+        return ", ".join(filter(None, [self.name, *others]))
+
+
+class Experiment(NoOtherKeys, BaseModel, coerce_numbers_to_str=True):
+    """docs/experiments.md describes the keys."""
+
+    datasets: Annotated[list[str], Listed] = []
+    models: Annotated[list[str], BeforeValidator(model_names)] = ["RMCEN"]
+    seeds: Any = None
+    seeds_of: dict[str, Any] = {}
+    tune: int = Field(0, ge=0)
+    settings: Annotated[Settings, BeforeValidator(lambda given: given or {})] = {}
+    variants: dict[str, Settings] = {}
+    grid: Annotated[list[_Grid], Listed] = []
+    changes: Annotated[list[Settings], Listed] = []
+
+    def all_variants(self) -> list[Variant]:
+        """Every change of the data, with every named variant, at every point of the grid."""
+        points = [
+            dict(zip(grid, values, strict=True))
+            for grid in self.grid
+            for values in product(*grid.values())
+        ]
+        return [
+            Variant(name, named, change | point)
+            for change in [{}, *filter(None, self.changes)]
+            for name, named in [("", {}), *self.variants.items()]
+            for point in points or [{}]
+        ]
+
+    def varied_keys(self) -> list[str]:
+        return list(dict.fromkeys(key for each in self.all_variants() for key in each.settings))
+
+
+def read_experiment(source: str | Path | Settings, overrides: Settings) -> Experiment:
+    """`source` is a file, its content, or the name of one of the files that we ship."""
+    if isinstance(source, dict):
+        written = source
+    elif not Path(source).is_file():
+        written = shipped(str(source))
+    elif not (written := read_settings(Path(source))):
+        raise UserError(f"{source} is empty: it names no models or settings.")
+    given = {key: value for key, value in overrides.items() if value is not None}
+    experiment = validated(Experiment, written | given)
+    for model in experiment.seeds_of:
+        check_name(model)
+    if fixed := sorted(_FIXED_KEYS.intersection(experiment.varied_keys())):
+        raise UserError(
+            f"{fixed[0]} cannot be varied: all runs on a data set share their test rows and "
+            "metrics. Put it under `settings`, or use the keys `datasets`, `models` and `seeds`."
+        )
+    for change in experiment.changes:
+        if other := sorted(change.keys() - CHANGE_KEYS):
+            raise UserError(
+                f"{other[0]} is no change of the data. Those are {', '.join(sorted(CHANGE_KEYS))}."
+            )
+    return experiment
+
+
+def shipped(name: str) -> Settings:
+    files = {path.stem: path for path in packaged("experiments", name).parent.glob("*.yaml")}
+    if name not in files:
+        raise UserError(
+            f"There is no file {name}.{did_you_mean(name, files)} These experiments need none: "
+            f"{', '.join(sorted(files))}."
+        )
+    return read_settings(files[name])
