@@ -2,6 +2,7 @@
 
     python benchmarks/variants.py readings lastfm book-crossing --seeds 0
     python benchmarks/variants.py ablation lastfm [--seeds 1,2,3] [--jobs 2]
+    python benchmarks/variants.py bounded lastfm book-crossing ml-1m
     python benchmarks/variants.py minor-channels book-crossing ml-1m
     python benchmarks/variants.py temperature lastfm --cl_weight=10 [--KEY=VALUE ...]
 
@@ -49,6 +50,10 @@ STUDIES: dict[str, tuple[str, list[Settings]]] = {
             {"use_attention": True},
             {"contrast": "both"},
         ],
+    ),
+    "bounded": (
+        "RMCENPlus",
+        [{"exact_channels_up_to": 0, "rank_all_items_up_to": limit} for limit in (50_000, 0)],
     ),
     "minor-channels": ("RMCENPlus", without("traits", "neighbours", "spectrum")),
     "temperature": (

@@ -1,6 +1,7 @@
 # RMCENPlus's defaults, the same for every data set. docs/rmcenplus.md explains them.
 channels: [cooccurrence, neighbours, knowledge, spectrum, taste, traits]
 exact_channels_up_to: 1.0e+11  # users × (positives + triples + items); beyond, they are bounded
+rank_all_items_up_to: 50000    # beyond, and with bounded channels, evaluation ranks a shortlist
 head_size: 32              # the width of the head's two hidden layers
 head_examples: 200000      # the most hidden positives that the head learns from
 latent_weight: 0.3         # w, the vectors' share of the score. 0: paths only; 1: vectors only

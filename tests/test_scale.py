@@ -128,7 +128,7 @@ def test_a_shortlist_has_the_true_scores_of_the_likely_items(toy, monkeypatch, l
     trainer.run()
     scorer, users = trainer.scorer, np.arange(1, 61)
     whole = scorer.scores_to_rank(users, 8).cpu()
-    monkeypatch.setattr(rmcenplus, "LARGE_CATALOGUE", 10)
+    trainer.model.settings.rank_all_items_up_to = 10
     monkeypatch.setattr(rmcenplus, "SHORTLIST", 1)
     short = scorer.scores_to_rank(users, 8).cpu()
     listed = short.isfinite()

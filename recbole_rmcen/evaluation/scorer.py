@@ -46,6 +46,7 @@ class Scorer:
         """Of the latest ranking: each metric for every user, NaN for those with no positive."""
         self.on_scores: Callable[[np.ndarray, torch.Tensor], None] | None = None
         """It sees the scores of all items that a ranking computes for some users."""
+        self.latest_valid_scores: np.ndarray | None = None
         self._candidates: dict[Phase, sp.csr_array] = {}
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
@@ -66,8 +67,12 @@ class Scorer:
         team.merge(scores)
         return scores
 
-    def all_scores(self) -> dict[str, np.ndarray]:
-        return {phase: self.scores(phase) for phase in _PHASES}
+    def all_scores(self, valid: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """`valid` has validation's, if they are known."""
+        return {
+            "valid": self.scores("valid") if valid is None else valid,
+            "test": self.scores("test"),
+        }
 
     def all_metrics(self, scores: dict[str, np.ndarray], f1_threshold: float) -> dict[str, Metrics]:
         ranked = self._ranked(_PHASES)
@@ -79,7 +84,7 @@ class Scorer:
     def stopping_metrics(self, name: str) -> dict[str, float]:
         """Validation AUC, and the metric that decides when training stops."""
         labels, scores = self.splits.valid.labels, self.scores("valid")
-        found: Metrics = {}
+        self.latest_valid_scores, found = scores, Metrics()
         if "@" in name:
             found = self._ranked(["valid"])["valid"]
         elif name != "auc":

@@ -16,7 +16,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -43,12 +43,13 @@ log = logging.getLogger(__name__)
 _PAIRS_AT_ONCE = 1 << 14
 _ROUGH_EXAMPLES = 1000
 _BYTES_OF_AN_EXAMPLE, _BYTES_OF_A_NEIGHBOUR = 200, 64
-LARGE_CATALOGUE, SHORTLIST = 50_000, 300
+SHORTLIST = 300
 
 
 class RMCENPlusSettings(ContrastiveSettings):
     channels: list[Group]
     exact_channels_up_to: NonNegativeFloat | None
+    rank_all_items_up_to: NonNegativeInt | None
     head_size: Size
     head_examples: Annotated[int, Field(ge=1, le=2_000_000)]
     latent_weight: Annotated[float, Field(ge=0, le=1)]
@@ -83,6 +84,8 @@ class RMCENPlus(ContrastiveRecommender):
                 "The channels are bounded, since users × (positives + triples + items) is above "
                 f"exact_channels_up_to={settings.exact_channels_up_to:g}."
             )
+            if self._has_large_catalogue():
+                log.info("Evaluation ranks a shortlist of items, past rank_all_items_up_to.")
         self.paths = self._paths(kinship, self._has_bounded_channels())
         self._head_is_fitted = settings.latent_weight == 1
         self._remembered: Remembered | None = None
@@ -140,8 +143,9 @@ class RMCENPlus(ContrastiveRecommender):
     def scores_to_rank(self, interaction: Interaction, k: int) -> Tensor:
         """In a large catalogue, the head sees only what the vectors or one step put first."""
         channels, weight = self.paths.channels, self.settings.latent_weight
-        is_large = self.n_items > LARGE_CATALOGUE and weight < 1
-        if not (is_large and isinstance(channels, BoundedChannels)):
+        if weight == 1 or not (
+            self._has_large_catalogue() and isinstance(channels, BoundedChannels)
+        ):
             return super().scores_to_rank(interaction, k)
         users, (of_users, of_items) = interaction[self.USER_ID], self.tables()
         ids, length = users.cpu().numpy(), min(max(SHORTLIST, k), self.n_items)
@@ -192,6 +196,10 @@ class RMCENPlus(ContrastiveRecommender):
         limit = self.settings.exact_channels_up_to
         size = self.n_users * (self.history.nnz + len(self.triples) + self.n_items)
         return limit is not None and size > limit
+
+    def _has_large_catalogue(self) -> bool:
+        limit = self.settings.rank_all_items_up_to
+        return limit is not None and self.n_items > limit
 
     def _paths(self, kinship: Kinship, is_bounded: bool) -> PathScores:
         groups, width = self.settings.channels, self.settings.head_size

@@ -28,6 +28,7 @@ _OF_RUNS_WITHOUT_THEM = {
     "social_weight": 1.0,
     "auto_temperature": False,
     "exact_channels_up_to": None,
+    "rank_all_items_up_to": None,
 }
 
 

@@ -27,6 +27,7 @@ from recbole_rmcen.pipeline.building import recboles_failures, set_up, trainer_f
 from recbole_rmcen.pipeline.record import digest, new_folder, peak_rss_mb, run_log, versions
 from recbole_rmcen.registry.catalogue import MODELS, short_name
 from recbole_rmcen.training.checkpoint import Checkpoint
+from recbole_rmcen.training.memory import reusing_memory
 from recbole_rmcen.training.protocol_trainer import ProtocolTrainer
 from recbole_rmcen.training.state import to_arrays
 
@@ -133,9 +134,9 @@ class _Run:
         trainer.use(self.checkpoint)
         team.of_first(lambda: artifacts.write_settings(self.folder, self.settings))
         try:
-            with recboles_failures(scorer.config):
+            with recboles_failures(scorer.config), reusing_memory():
                 trainer.run()
-                scores = scorer.all_scores()
+                scores = scorer.all_scores(trainer.best_valid_scores)
                 calibration = calibrate(scorer.splits.valid.labels, scores["valid"])
                 lists = None if self.settings["refit"] else _top_lists(scorer)
                 metrics: dict[str, Any] = scorer.all_metrics(scores, calibration.f1_threshold)

@@ -49,6 +49,8 @@ class ProtocolTrainer(CheckedTrainer):
         self.epoch_seconds: list[float] = []
         self.best_epoch = 0
         self.best_state: State = {}
+        self.best_valid_scores: Any = None
+        """Of the validation rows, from a model that would take long to give them again."""
         self.train_seconds, self.has_finished = 0.0, False
         self._checkpoint: Checkpoint | None = None
         self._next_saving = 0.0
@@ -144,6 +146,8 @@ class ProtocolTrainer(CheckedTrainer):
         self.best_epoch = epoch + 1
         self.best_state = {}  # Not two copies at once.
         self.best_state = state_of(self.model)
+        if getattr(self.model, "predicts_by_user", False):
+            self.best_valid_scores = self.scorer.latest_valid_scores
         if math.isfinite(score := self.best_valid_score):
             best = f"best {self.valid_metric} {score:.4f} in epoch {self.best_epoch}"
             self._progress.update(self._bar, description=best, refresh=True)

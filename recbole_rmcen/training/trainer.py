@@ -119,7 +119,8 @@ class RMCENTrainer(CheckedTrainer):
             checkpoint = torch.load(path, map_location=self.device, weights_only=False)
             self.model.load_state_dict(checkpoint["state_dict"])
             self.model.load_other_parameter(checkpoint.get("other_parameter"))
-        full_sort.collect(self.model.eval(), eval_data, collector)
+        with reusing_memory():
+            full_sort.collect(self.model.eval(), eval_data, collector)
         collector.model_collect(self.model)
         result = self.evaluator.evaluate(collector.get_data_struct())
         self.wandblogger.log_eval_metrics(result, head="eval")
