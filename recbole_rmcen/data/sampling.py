@@ -30,6 +30,14 @@ class PairSampler(Sampler):
         return torch.from_numpy(items)
 
 
+def quicker(sampler: Sampler) -> Sampler:
+    """A PairSampler in place of RecBole's plain one for training, if it would draw the same."""
+    is_plain = type(sampler) is Sampler and sampler.distribution == "uniform"
+    if is_plain and getattr(sampler, "phase", None) == sampler.phases[0]:
+        return PairSampler(sampler.datasets[0], "uniform", sampler.alpha)
+    return sampler
+
+
 def make_sampler(
     dataset: KnowledgeDataset, positives: Rows, distribution: str, alpha: float = 1.0
 ) -> Sampler:

@@ -8,6 +8,8 @@ from recbole.trainer import Trainer
 from tqdm import tqdm
 
 from recbole_rmcen import team
+from recbole_rmcen.compat.patching import replaced
+from recbole_rmcen.data.sampling import quicker
 from recbole_rmcen.errors import DivergedError
 from recbole_rmcen.evaluation import f1_metric, full_sort
 from recbole_rmcen.models.base import Recommender
@@ -45,7 +47,7 @@ class RMCENTrainer(CheckedTrainer):
     def fit(self, train_data: Any, *args: Any, **kwargs: Any) -> Any:
         # The model holds its triples, so the batches of triples that RecBole adds are not needed.
         rows = getattr(train_data, "general_dataloader", train_data)
-        with reusing_memory():
+        with reusing_memory(), replaced(rows, "_sampler", quicker(rows._sampler)):
             return super().fit(rows, *args, **kwargs)
 
     def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
