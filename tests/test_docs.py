@@ -37,7 +37,7 @@ def stand_ins(monkeypatch):
     Path("small.yaml").write_text("epochs: 1")
     defaults = [*resolve.recbole_default_files(), Path("small.yaml")]
     monkeypatch.setattr(resolve, "recbole_default_files", lambda: defaults)
-    monkeypatch.setattr("recbole_rmcen.experiments.planning._DEFAULT_N_SEEDS", 1)
+    monkeypatch.setattr("recbole_rmcen.experiments.planning._seed_list", lambda *given: [1])
     monkeypatch.setattr("recbole_rmcen.experiments.reports._plots", lambda comparison: {})
     monkeypatch.setattr(sys, "path", sys.path.copy())
 
@@ -65,7 +65,9 @@ def test_a_pages_examples_run(page, rmcen, monkeypatch):
                 if command.startswith("printf"):
                     subprocess.run(["sh", "-c", command], check=True)
                 elif command.startswith("rmcen"):
-                    status, _, err = rmcen(*shlex.split(command, comments=True)[1:])
+                    # In this one process, runs cannot be at once.
+                    words = shlex.split(command.replace("--jobs 2", "--jobs 1"), comments=True)
+                    status, _, err = rmcen(*words[1:])
                     assert status == 0, f"{command}\n{err}"
                 else:
                     assert command in ("", "pytest -n 2")

@@ -1,6 +1,8 @@
 """The YAML files that settings come from."""
 
+import copy
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +30,16 @@ def recbole_default_files() -> list[Path]:
     return [properties / "overall.yaml", properties / "dataset" / "sample.yaml"]
 
 
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> Any:
+    """A study reads the same defaults for each of its runs."""
+    return yaml.safe_load(text)
+
+
 def read_settings(path: Path) -> Settings:
     text = read_text(path)
     try:
-        settings = yaml.safe_load(text)
+        settings = copy.deepcopy(_parsed(text))
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{path} is not valid YAML: {error}") from error
     if settings is not None and not isinstance(settings, dict):
