@@ -132,7 +132,7 @@ def test_a_shortlist_has_the_true_scores_of_the_likely_items(toy, monkeypatch, l
     monkeypatch.setattr(rmcenplus, "SHORTLIST", 1)
     short = scorer.scores_to_rank(users, 8).cpu()
     listed = short.isfinite()
-    assert 8 <= listed.sum(1).min() <= listed.sum(1).max() <= 16
+    assert 8 <= listed.sum(1).min() <= listed.sum(1).max() <= 32
     torch.testing.assert_close(short[listed], whole[listed], atol=1e-3, rtol=1e-3)
     whole[trainer.model.history[users].nonzero()] = -torch.inf
     assert listed.gather(1, whole.topk(3).indices).float().mean() > 0.85

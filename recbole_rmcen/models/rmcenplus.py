@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 _PAIRS_AT_ONCE = 1 << 14
 _ROUGH_EXAMPLES = 1000
 _BYTES_OF_AN_EXAMPLE, _BYTES_OF_A_NEIGHBOUR = 200, 64
-SHORTLIST = 300
+SHORTLIST = 150
 
 
 class RMCENPlusSettings(ContrastiveSettings):
@@ -84,8 +84,8 @@ class RMCENPlus(ContrastiveRecommender):
                 "The channels are bounded, since users × (positives + triples + items) is above "
                 f"exact_channels_up_to={settings.exact_channels_up_to:g}."
             )
-            if self._has_large_catalogue():
-                log.info("Evaluation ranks a shortlist of items, past rank_all_items_up_to.")
+        if self._ranks_a_shortlist():
+            log.info("Evaluation ranks a shortlist of items, past rank_all_items_up_to.")
         self.paths = self._paths(kinship, self._has_bounded_channels())
         self._head_is_fitted = settings.latent_weight == 1
         self._remembered: Remembered | None = None
@@ -141,18 +141,19 @@ class RMCENPlus(ContrastiveRecommender):
         return self._blend(of_users[users] @ of_items.T, of_paths, users).ravel()
 
     def scores_to_rank(self, interaction: Interaction, k: int) -> Tensor:
-        """In a large catalogue, the head sees only what the vectors or one step put first."""
+        """In a large catalogue, the head sees only the best by vectors, popularity or one step."""
         channels, weight = self.paths.channels, self.settings.latent_weight
-        if weight == 1 or not (
-            self._has_large_catalogue() and isinstance(channels, BoundedChannels)
-        ):
+        if weight == 1 or not self._ranks_a_shortlist():
             return super().scores_to_rank(interaction, k)
+        assert isinstance(channels, BoundedChannels)
         users, (of_users, of_items) = interaction[self.USER_ID], self.tables()
         ids, length = users.cpu().numpy(), min(max(SHORTLIST, k), self.n_items)
-        scores = of_users[users] @ of_items.T if weight else channels.traits[0].repeat(len(ids), 1)
+        scores = of_users[users] @ of_items.T
         scores[self.history[ids].nonzero()] = -torch.inf
-        liked = top(scores, length)[1].ravel().cpu().numpy()
-        listed = pair_matrix(np.arange(len(liked)) // length, liked, (len(ids), self.n_items))
+        popular = channels.traits[0].topk(length).indices.expand(len(ids), -1)
+        liked = torch.cat([top(scores, length)[1], popular], dim=1).cpu().numpy()
+        owners = np.arange(len(ids)).repeat(liked.shape[1])
+        listed = pair_matrix(owners, liked.ravel(), (len(ids), self.n_items))
         places = (listed + channels.nearest(ids, length)).nonzero()
         rows, items = (torch.as_tensor(each, device=users.device).long() for each in places)
         found = self._blend(
@@ -197,9 +198,9 @@ class RMCENPlus(ContrastiveRecommender):
         size = self.n_users * (self.history.nnz + len(self.triples) + self.n_items)
         return limit is not None and size > limit
 
-    def _has_large_catalogue(self) -> bool:
+    def _ranks_a_shortlist(self) -> bool:
         limit = self.settings.rank_all_items_up_to
-        return limit is not None and self.n_items > limit
+        return self._has_bounded_channels() and limit is not None and self.n_items > limit
 
     def _paths(self, kinship: Kinship, is_bounded: bool) -> PathScores:
         groups, width = self.settings.channels, self.settings.head_size

@@ -5,6 +5,7 @@ to the item comes from. So one pair costs the same however large the graph is.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from threading import Lock
 from typing import NamedTuple, cast
 
@@ -18,8 +19,8 @@ from recbole_rmcen.nn.kinship import KinStep
 from recbole_rmcen.nn.pruning import largest, pruned_product, row_products, thinned
 from recbole_rmcen.nn.sparse import SparseMatrix, row_means
 
-_ITEMS_OF_A_USER = 256
-"""A step through a user with more items goes on to only this many of them."""
+_MOST_ONWARD = 256
+"""A step through a user or an entity with more items goes on to only this many of them."""
 _ENTRIES_IN_ALL, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 32_000_000, 32, 256
 _USERS_AT_ONCE = 512
 _MAKING = Lock()
@@ -46,7 +47,7 @@ class BoundedChannels(Channels):
         self._meetings: list[_Meeting] = []
         add = self._meetings.append
         n_kept = n_neighbours(self.n_items)
-        to_items = row_means(thinned(history, _ITEMS_OF_A_USER)).astype(np.float32)
+        to_items = row_means(thinned(history, _MOST_ONWARD)).astype(np.float32)
         self._step = step = pruned_product(
             row_means(history.T).astype(np.float32), to_items, n_kept, 1 / self._root_degrees
         )
@@ -74,10 +75,16 @@ class BoundedChannels(Channels):
         self._operators = nn.ModuleDict()
 
     def nearest(self, users: np.ndarray, n_items: int) -> sp.csr_array:
-        """Users by items: of those that each lacks, the ones that one step gives the most."""
-        own = self.history[users]
-        reached = own.astype(np.float32) @ self._step
-        return largest(reached - reached.multiply(own), n_items)
+        """Users by items: of those that each lacks, the ones that either step gives the most."""
+        own = self.history[users].astype(np.float32)
+        reached = (own @ step for step in (self._step, self._kin_step))
+        return sum(largest(each - each.multiply(own), n_items) for each in reached)
+
+    @cached_property
+    def _kin_step(self) -> sp.csr_array:
+        there, back = self.kinship.by_any.ends
+        onward = thinned(back.T.tocsr(), _MOST_ONWARD)
+        return pruned_product(there, onward, n_neighbours(self.n_items), self._root_degrees)
 
     def users_for_pairs(self) -> int:
         return _USERS_AT_ONCE
