@@ -24,7 +24,7 @@ def listed(experiment, toy, **options):
 def test_a_model_gets_each_combination_of_the_settings_that_it_has(toy):
     experiment = {
         "models": ["RMCEN", "BPR"],
-        "seeds": 2,
+        "seeds": "2",
         "seeds_of": {"RMCEN": 1},
         "variants": {"plain": {"use_attention": False}},
         "grid": {"n_layers": [1, 2]},

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from recbole_rmcen.config.checks import validated
 from recbole_rmcen.config.files import Settings, packaged, read_settings
+from recbole_rmcen.config.model_schema import with_numbers
 from recbole_rmcen.config.schema import (
     CHANGE_KEYS,
     INERT_KEYS,
@@ -21,6 +22,7 @@ from recbole_rmcen.registry.catalogue import check_name
 
 _FIXED_KEYS = (PROTOCOL_KEYS | INERT_KEYS | {"model", "models"}) - CHANGE_KEYS
 _FIXED_KEYS -= {"kg_reverse_r", "epochs", "stopping_step", "eval_step", "valid_metric"}
+_Seeds = Annotated[Any, BeforeValidator(with_numbers)]
 _Grid = dict[str, Annotated[list[Any], Listed, Field(min_length=1)]]
 
 
@@ -45,8 +47,8 @@ class Experiment(NoOtherKeys, BaseModel, coerce_numbers_to_str=True):
 
     datasets: Annotated[list[str], Listed] = []
     models: Annotated[list[str], BeforeValidator(model_names)] = ["RMCEN"]
-    seeds: Any = None
-    seeds_of: dict[str, Any] = {}
+    seeds: _Seeds = None
+    seeds_of: dict[str, _Seeds] = {}
     tune: int = Field(0, ge=0)
     settings: Annotated[Settings, BeforeValidator(lambda given: given or {})] = {}
     variants: dict[str, Settings] = {}
