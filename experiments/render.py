@@ -52,7 +52,7 @@ CLAIMS = [
     Claim("5.6.4: d = 8 is worse than 64", "sensitivity", "embedding_size=8", -1),
     Claim("5.6.4: d = 128 overfits", "sensitivity", "embedding_size=128", -1),
     Claim("5.7: stable with half the rows", "sparsity", "drop_interactions=0.5", 0),
-    Claim("5.4.1: the KG helps", "knowledge", "kg=none", -1),
+    Claim("5.4.1: worse with no KG", "knowledge", "kg=none", -1),
 ]
 
 
