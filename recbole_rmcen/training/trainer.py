@@ -104,7 +104,7 @@ class RMCENTrainer(CheckedTrainer):
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), **self.clip_grad_norm)
         scaler.step(self.optimizer)
         scaler.update()
-        return loss.detach()
+        return loss.detach().sum()  # RecBole's own loss terms have the shape [1].
 
     def evaluate(
         self,
