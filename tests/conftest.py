@@ -29,6 +29,12 @@ def _no_pause_to_measure_the_processor(monkeypatch):
     monkeypatch.setattr("psutil.cpu_percent", lambda interval: 0.0)
 
 
+@pytest.fixture(autouse=True)
+def _no_pause_to_collect_garbage(monkeypatch):
+    """statsmodels collects in each Holm correction, which takes most of a report's time."""
+    monkeypatch.setattr("gc.collect", lambda generation=2: 0)
+
+
 @pytest.fixture
 def two_threads():
     before = torch.get_num_threads()

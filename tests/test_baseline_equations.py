@@ -37,6 +37,7 @@ CHOICES = {
 SHARED_ATTRIBUTES = [(1, 1, 10), (2, 1, 10), (3, 2, 11), (4, 2, 11)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("name", CHOICES)
 def test_scores_loss_and_gradients_equal_the_transcription(name, seed):

@@ -57,6 +57,7 @@ def test_a_kg_with_no_room_for_false_triples_is_named():
         changed_triples(np.array([[1, 1, 3], [2, 1, 3]]), 3, "original", 1, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [*sorted(MODELS.keys() - {"PER"}), "KGAT", "KGIN", "KGCN", "KGNNLS", "RippleNet", "CKE"],

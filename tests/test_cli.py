@@ -9,6 +9,7 @@ from helpers import LABELLED, ROOT, in_parts, labelled_rows, python, write_toy
 import recbole_rmcen
 
 
+@pytest.mark.slow
 def test_the_main_job_runs_on_the_data_that_ships_with_recbole():
     done = python(ROOT / "run_rmcen.py", "--epochs=2")
     assert done.returncode == 0, done.stderr

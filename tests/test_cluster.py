@@ -19,6 +19,7 @@ from recbole_rmcen.experiments.tuning import Tuner
 from recbole_rmcen.experiments.workers import Workers
 
 
+@pytest.mark.slow
 def test_a_comparison_and_a_search_run_on_the_workers_of_a_cluster(toy, rmcen, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(own_models.__file__).parent))
     with LocalCluster(
@@ -51,6 +52,7 @@ def test_a_bad_address_is_named(toy, monkeypatch, settings, message):
     assert "secret" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_two_commands_share_the_trials_of_one_search(toy, tmp_path):
     given = toy | {"model": own_models.Waiting, "trials": 5}
     given["storage"] = f"sqlite:///{tmp_path}/shared.db"

@@ -41,6 +41,7 @@ def flags(settings):
     return [f"--{key}={value}" for key, value in settings.items()]
 
 
+@pytest.mark.slow
 def test_every_model_sees_the_same_rows_and_is_stopped_and_measured_alike(
     toy, in_process, monkeypatch
 ):
@@ -126,6 +127,7 @@ def test_the_command_compares_the_default_models_and_writes_every_report(rmcen, 
     )
 
 
+@pytest.mark.slow
 def test_only_what_is_missing_or_has_changed_runs_again(toy, in_process, caplog, tmp_path):
     def trained(**changes):
         in_process.clear()
@@ -150,6 +152,7 @@ def test_only_what_is_missing_or_has_changed_runs_again(toy, in_process, caplog,
     assert trained() == both
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "seeds"),
     [
@@ -165,6 +168,7 @@ def test_the_seeds_are_counted_or_listed(rmcen, toy, in_process, arguments, seed
     assert pd.read_csv("out/results.csv")["seed"].tolist() == seeds
 
 
+@pytest.mark.slow
 def test_a_changed_file_of_an_own_model_is_noticed(toy, in_process, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     code = "from recbole.model.general_recommender import BPR\nclass Mine(BPR): pass\n"
@@ -175,6 +179,7 @@ def test_a_changed_file_of_an_own_model_is_noticed(toy, in_process, monkeypatch)
     assert set(comparison.significance["baseline"]) == {"Pop"}
 
 
+@pytest.mark.slow
 def test_a_damaged_run_costs_its_row_and_different_rows_stop_the_report(toy, in_process):
     settings = toy | {"models": "BPR,Pop", "seeds": 1}
     bpr, _ = recbole_rmcen.compare(**settings).runs
@@ -185,6 +190,7 @@ def test_a_damaged_run_costs_its_row_and_different_rows_stop_the_report(toy, in_
     assert "scores.safetensors is damaged" in recbole_rmcen.compare(**settings).results["error"][0]
 
 
+@pytest.mark.slow
 def test_a_data_sets_tuned_values_apply_only_where_every_model_has_as_many_trials(
     toy, in_process, monkeypatch, caplog
 ):
@@ -244,6 +250,7 @@ def test_a_mistake_is_named_before_anything_is_written(rmcen, toy, arguments, me
     assert {path.name: path.read_text() for path in Path().iterdir()} == texts
 
 
+@pytest.mark.slow
 def test_if_nothing_finishes_no_earlier_report_is_left_standing(toy, in_process):
     recbole_rmcen.compare("out", models="BPR", seeds=1, **toy)
     with pytest.raises(
@@ -253,6 +260,7 @@ def test_if_nothing_finishes_no_earlier_report_is_left_standing(toy, in_process)
     assert {path.name for path in Path("out").glob("[!.]*")} == {"results.csv", "runs"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_a_crash_or_exhausted_memory_costs_only_its_row(toy):
     class Local(BPR):
@@ -272,11 +280,13 @@ def test_a_crash_or_exhausted_memory_costs_only_its_row(toy):
     assert "in calculate_loss" in next(Path("out/logs").glob("Crashing-*.log")).read_text()
 
 
+@pytest.mark.slow
 def test_jobs_run_at_once(toy):
     comparison = recbole_rmcen.compare(models=[own_models.Waiting], seeds=2, jobs=2, **toy)
     assert [run.error for run in comparison.runs] == [None, None]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.parametrize(("stop", "jobs"), [("SIGINT", 2), ("SIGKILL", 1)])
 def test_stopping_the_command_stops_its_workers(toy, stop, jobs):

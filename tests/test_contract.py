@@ -59,6 +59,7 @@ def test_the_loss_is_one_number_that_reaches_every_parameter(toy, model):
     assert [name for name, p in learnt.items() if not p.grad.any()] == []
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_run(toy, model, tmp_path):
     seeds = {"a": 1, "b": 1, "c": 2}
     a, b, _ = (recbole_rmcen.train(tmp_path / n, **toy, model=model, seed=seeds[n]) for n in seeds)
@@ -99,6 +100,7 @@ def test_run_recbole_trains_and_reloads_it_by_name(model, tmp_path):
     assert type(reloaded) is getattr(recbole_rmcen, model)
 
 
+@pytest.mark.slow
 def test_mixed_precision_trains_to_nearly_the_same_result(toy, model, tmp_path):
     plain = recbole_rmcen.train(tmp_path / "plain", **toy, model=model)
     mixed = recbole_rmcen.train(tmp_path / "mixed", **toy, model=model, enable_amp=True)

@@ -46,6 +46,7 @@ def text(page):
     return page.read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("stand_ins", "in_process")
 @pytest.mark.parametrize("page", [p for p in MANUAL if BLOCK.search(text(p))], ids=lambda p: p.stem)
 def test_a_pages_examples_run(page, rmcen, monkeypatch):

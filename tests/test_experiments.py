@@ -78,6 +78,7 @@ def test_each_of_the_papers_studies_runs_by_name_or_file_on_any_data(rmcen, toy,
         assert (status, out.splitlines()[0]) == (0, f"{n_runs} runs, of which 0 are finished")
 
 
+@pytest.mark.slow
 def test_ablate_tests_each_of_the_papers_variants_against_the_full_model(rmcen, toy, in_process):
     status, out, _ = rmcen("ablate", "--seeds=1", "--out=out", *flags(toy))
     results, tests = (pd.read_csv(f"out/{name}.csv") for name in ("results", "significance"))
@@ -128,6 +129,7 @@ def test_the_sweep_command_takes_every_combination(rmcen, toy):
     ]
 
 
+@pytest.mark.slow
 def test_the_knowledge_study_finds_a_kg_that_is_all_that_a_model_has(rmcen, toy, in_process):
     given = toy | {"models": "RMCENPlus", "channels": "[knowledge]", "latent_weight": 0}
     status, out, _ = rmcen("run", "knowledge", "--seeds=1", "--use_attention=True", *flags(given))

@@ -68,6 +68,7 @@ def test_the_prior_is_the_items_own(trained):
     assert prior("u0", "i4") == prior("u1", "i4") != prior("u0", "i5")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", OURS)
 def test_removing_the_top_item_lowers_the_score_more_than_a_random_one(trained, model):
     run, generator, drops = load(trained(model)), np.random.default_rng(0), []

@@ -35,6 +35,7 @@ def data(tmp_path):
     return write_toy(tmp_path / "data") | {"epochs": 2, "show_progress": False}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [name for name in named_models() if name not in MODELS])
 def test_every_general_and_knowledge_model_trains_and_opens_again(data, model):
     if model in ("KGIN", "MCCLK"):  # On CUDA, the last digit of their scores varies by the call.

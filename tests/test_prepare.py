@@ -96,12 +96,14 @@ def test_lastfms_raw_files_give_the_published_counts():
     assert lines("lastfm", "names")[1] == "item\t2\tDiary of Dreams"
 
 
+@pytest.mark.slow
 @needs_shared
 def test_rmcen_reaches_its_figure_on_lastfm():
     prepare_data("lastfm", SHARED / "data/lastfm")
     assert recbole_rmcen.train(dataset="lastfm", seed=1, show_progress=False)["test"]["auc"] > 0.86
 
 
+@pytest.mark.slow
 @needs_shared
 def test_rmcenplus_reaches_its_figure_on_lastfm_with_friends():
     prepare_data("lastfm", SHARED / "data/lastfm")
@@ -110,6 +112,7 @@ def test_rmcenplus_reaches_its_figure_on_lastfm_with_friends():
     assert recbole_rmcen.train(dataset="lastfm", seed=1, **settings)["test"]["auc"] > 0.91
 
 
+@pytest.mark.slow
 @needs_shared
 def test_amazon_book_has_its_published_counts():
     counts = prepare_data("amazon-book", SHARED / "data/amazon-book")

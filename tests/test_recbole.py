@@ -95,6 +95,7 @@ def test_bad_settings_are_errors_but_other_programs_and_models_keys_are_not(monk
         Config("RMCEN", "ml-100k")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "imports",
     [
@@ -113,6 +114,7 @@ def test_registration_works_in_any_order_of_import(imports):
     assert done.stdout == "noise RMCENTrainer\n", done.stderr
 
 
+@pytest.mark.slow
 def test_installing_changes_nothing_for_programs_that_do_not_ask():
     done = python(
         "-c",
@@ -122,6 +124,7 @@ def test_installing_changes_nothing_for_programs_that_do_not_ask():
     assert done.stdout == "False False\n", done.stderr
 
 
+@pytest.mark.slow
 def test_the_documented_command_runs_a_script_that_knows_nothing_of_us(tmp_path):
     Path("run_recbole.py").write_text(
         "from recbole.quick_start import run\n"

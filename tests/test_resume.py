@@ -52,6 +52,7 @@ def interrupted(monkeypatch):
     return train
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -88,6 +89,7 @@ def test_another_model_starts_again(interrupted, toy):
     assert outcome("run") == outcome("unbroken")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "epochs"), [("RMCEN", 150), ("RMCENPlus", 25)])
 def test_a_killed_process_resumes(toy, model, epochs):
     settings = toy | {"model": model, "epochs": epochs, "stopping_step": epochs}

@@ -111,6 +111,7 @@ def test_a_hidden_positive_leaves_no_trace_in_its_own_features(toy):
         assert (features != with_them).any(0).all()
 
 
+@pytest.mark.slow
 def test_the_head_finds_nothing_in_noise():
     """Any trace of a hidden positive would tell it from a negative, even in random data."""
     generator = np.random.default_rng(0)
@@ -216,6 +217,7 @@ def test_the_channels_serve_a_history_that_was_never_in_training(toy):
     assert {int(names[item][1:]) % 4 for item in best} == {2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("channels", [[], *([group] for group in GROUPS)])
 def test_any_group_of_channels_works_alone(toy, channels):
     result = recbole_rmcen.train(**toy, model="RMCENPlus", channels=channels, latent_weight=0)

@@ -86,6 +86,7 @@ def test_products_of_rows_do_not_depend_on_how_many_are_spread_out(seed, monkeyp
         np.testing.assert_allclose(found, table.toarray()[rows, others], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_hub_user_and_a_hub_entity_add_entries_in_proportion_to_their_size():
     n_items, items = 20_001, np.arange(1, 20_001)
     history = pair_matrix(np.ones_like(items), items, (2, n_items)).astype(float)

@@ -68,6 +68,7 @@ def test_a_bad_file_is_named_before_anything_is_written(toy, header, rows, messa
     assert list(Path().iterdir()) == []
 
 
+@pytest.mark.slow
 @both_models
 def test_the_file_is_not_read_unless_asked_for(toy, model):
     recbole_rmcen.train("without", **toy, model=model)
@@ -112,6 +113,7 @@ def test_rmcen_adds_the_mean_of_the_friends_histories_to_a_users_seeds(neighbour
     torch.testing.assert_close(users[5], hops[3])  # No history.
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("in_process")
 def test_a_comparison_says_who_used_friends_and_sees_them_change(toy):
     write_net(toy, [("u1", "u5")])

@@ -32,6 +32,7 @@ def _on_loopback():
         yield
 
 
+@pytest.mark.slow
 def test_two_processes_do_what_one_does(tmp_path):
     data = write_social_toy(tmp_path) | QUICK | {"use_gpu": False}
     command = [*TORCHRUN, team_job.__file__, json.dumps(data)]
@@ -58,6 +59,7 @@ def test_two_processes_do_what_one_does(tmp_path):
     np.testing.assert_allclose(*lists, atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_killed_process_ends_the_job_and_leaves_a_checkpoint_that_resumes(toy):
     settings = toy | {"epochs": 150, "stopping_step": 150, "use_gpu": False}
     command = [*TORCHRUN, "-m", "recbole_rmcen", "train", "--out=run"]

@@ -37,6 +37,7 @@ def test_it_stays_put_when_it_is_off_or_has_no_term(settings):
     assert module.temperature == 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["RMCEN", "RMCENPlus"])
 def test_two_bad_starts_take_the_same_course(toy, model, tmp_path):
     settings = toy | {"model": model, "contrast": "both", "cl_weight": 1, "auto_temperature": True}

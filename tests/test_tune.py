@@ -49,6 +49,7 @@ def test_the_best_file_repeats_the_best_trial(rmcen, toy, in_process):
     assert yaml.safe_load(Path("run/config.yaml").read_text())["tuning_trials"] == 6
 
 
+@pytest.mark.slow
 def test_the_test_rows_are_never_scored_and_change_nothing(tmp_path, in_process, monkeypatch):
     phases, rows = set(), Scorer._rows
     monkeypatch.setattr(
@@ -65,6 +66,7 @@ def test_the_test_rows_are_never_scored_and_change_nothing(tmp_path, in_process,
     assert (found[0], phases) == (found[1], {"valid"})
 
 
+@pytest.mark.slow
 def test_an_interrupted_search_ends_as_an_unbroken_one(toy, in_process, monkeypatch):
     unbroken = recbole_rmcen.tune("a", model="BPR", trials=7, **toy)
     set_up, calls = search.set_up, []
@@ -88,6 +90,7 @@ def test_an_interrupted_search_ends_as_an_unbroken_one(toy, in_process, monkeypa
     assert len(calls) == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("curve", "state", "epochs"),
     [
@@ -115,6 +118,7 @@ def test_a_metric_that_is_better_when_small_is_minimised(toy, in_process):
     assert tuning.scores["BPR"] == values.min() < values.max()
 
 
+@pytest.mark.slow
 def test_compare_gives_every_model_the_same_trials_on_seed_0(toy, in_process):
     settings = toy | {"models": "RMCEN,LightGCN,Pop", "seeds": [4], "tune": 2, "n_layers": 2}
     comparison = recbole_rmcen.compare("out", **settings)
@@ -143,6 +147,7 @@ def test_a_search_starts_from_the_defaults_and_not_from_a_data_sets_tuned_values
     assert (start.settings["learning_rate"], start.settings["threshold"]) == (0.002, {"rating": 4})
 
 
+@pytest.mark.slow
 def test_a_model_whose_trials_all_fail_costs_only_its_row(toy, in_process):
     comparison = recbole_rmcen.compare(models=[own_models.Crashing, "BPR"], seeds=1, tune=2, **toy)
     assert [run.error for run in comparison.runs] == [
@@ -162,6 +167,7 @@ def test_a_search_in_which_every_trial_failed_starts_again(toy, in_process, monk
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_a_trial_that_kills_its_process_counts_and_the_search_goes_on(toy, caplog):
     del toy["embedding_size"]
