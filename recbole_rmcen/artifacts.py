@@ -15,6 +15,7 @@ import yaml
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
+from recbole_rmcen.data.strict_yaml import parse_yaml
 from recbole_rmcen.errors import UserError
 
 FORMAT = 1
@@ -172,7 +173,7 @@ def check_format(path: Path, written: object) -> None:
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
-    return read_file(folder / CONFIG, lambda content: dict(yaml.safe_load(content)))
+    return read_file(folder / CONFIG, lambda content: dict(parse_yaml(content.decode())))
 
 
 class RunFolder:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 import yaml
 
+from recbole_rmcen.data.strict_yaml import parse_yaml
 from recbole_rmcen.errors import UserError
 
 PATH = click.Path(path_type=Path)
@@ -75,10 +76,12 @@ def parse_grid(texts: Sequence[str]) -> dict[str, list[Any]]:
     grid = {}
     for text in texts:
         key, _, values = text.partition("=")
+        if key in grid:
+            raise UserError(f"--grid gives {key} twice. List all of its values in one.")
         try:
-            grid[key] = yaml.safe_load(values if values.startswith("[") else f"[{values}]")
+            grid[key] = parse_yaml(values if values.startswith("[") else f"[{values}]")
         except yaml.YAMLError:
             grid[key] = None
         if not grid[key]:
-            raise UserError(f"--grid is {text!r}; write it as --grid n_layers=1,2,3.")
+            raise UserError(f"--grid is {text[:200]!r}; write it as --grid n_layers=1,2,3.")
     return grid

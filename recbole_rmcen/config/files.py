@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from recbole_rmcen.data.strict_yaml import MAX_BYTES, parse_yaml
 from recbole_rmcen.data.text import read_text
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.registry.catalogue import check_name, recbole_folder
@@ -33,14 +34,14 @@ def recbole_default_files() -> list[Path]:
 @lru_cache(maxsize=256)
 def _parsed(text: str) -> Any:
     """A study reads the same defaults for each of its runs."""
-    return yaml.safe_load(text)
+    return parse_yaml(text)
 
 
 def read_settings(path: Path) -> Settings:
-    text = read_text(path)
+    text = read_text(path, limit=MAX_BYTES)
     try:
         settings = copy.deepcopy(_parsed(text))
-    except (yaml.YAMLError, ValueError) as error:
+    except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {error}") from error
     if settings is not None and not isinstance(settings, dict):
         raise UserError(f"{path} must hold lines of the form `key: value`.")

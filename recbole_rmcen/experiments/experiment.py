@@ -1,6 +1,7 @@
 """What an experiment's file says, and the variants that follow from it."""
 
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -17,12 +18,22 @@ from recbole_rmcen.config.schema import (
     NoOtherKeys,
 )
 from recbole_rmcen.errors import UserError, did_you_mean
-from recbole_rmcen.experiments.study import model_names
+from recbole_rmcen.experiments.study import check_count, model_names
 from recbole_rmcen.registry.catalogue import check_name
 
 _FIXED_KEYS = (PROTOCOL_KEYS | INERT_KEYS | {"model", "models"}) - CHANGE_KEYS
 _FIXED_KEYS -= {"kg_reverse_r", "epochs", "stopping_step", "eval_step", "valid_metric"}
-_Seeds = Annotated[Any, BeforeValidator(with_numbers)]
+MAX_RUNS = 10_000
+"""Of a study, on one data set."""
+
+
+def _whole_numbers(seeds: Any) -> Any:
+    if isinstance(seeds, list):
+        return list(map(_whole_numbers, seeds))
+    return int(seeds) if isinstance(seeds, str) and seeds.isdecimal() else with_numbers(seeds)
+
+
+_Seeds = Annotated[Any, BeforeValidator(_whole_numbers)]
 _Grid = dict[str, Annotated[list[Any], Listed, Field(min_length=1)]]
 
 
@@ -70,6 +81,18 @@ class Experiment(Seeds, coerce_numbers_to_str=True):
         chosen = self.model_copy(update=own.model_dump(exclude_unset=True))
         return chosen.seeds_of.get(model, chosen.seeds)
 
+    def check_size(self, dataset: str) -> None:
+        """It counts without listing, since a slip can ask for billions."""
+        n_points = sum(prod(map(len, grid.values())) for grid in self.grid) or 1
+        n_variants = (1 + sum(map(bool, self.changes))) * (1 + len(self.variants)) * n_points
+        seeds = (self.seeds_for(dataset, model) for model in self.models)
+        n_runs = n_variants * sum(map(_n_seeds, seeds))
+        if n_runs > MAX_RUNS:
+            raise UserError(
+                f"The models, seeds and variants make {n_runs:,} runs on {dataset}, and the limit "
+                f"is {MAX_RUNS:,}. `seeds` is how many to run; for one seed, write it as [42]."
+            )
+
     def all_variants(self) -> list[Variant]:
         """Every change of the data, with every named variant, at every point of the grid."""
         points = [
@@ -85,7 +108,8 @@ class Experiment(Seeds, coerce_numbers_to_str=True):
         ]
 
     def varied_keys(self) -> list[str]:
-        return list(dict.fromkeys(key for each in self.all_variants() for key in each.settings))
+        varying = [*self.grid, *self.variants.values(), *self.changes]
+        return list(dict.fromkeys(key for settings in varying for key in settings))
 
 
 def read_experiment(source: str | Path | Settings, overrides: Settings) -> Experiment:
@@ -125,6 +149,13 @@ def shipped(name: str) -> Settings:
             f"{', '.join(sorted(files))}."
         )
     return read_settings(files[name])
+
+
+def _n_seeds(seeds: Any) -> int:
+    if isinstance(seeds, list | tuple | range):
+        return len(seeds)
+    check_count("seeds", seeds)
+    return seeds
 
 
 def _filled(settings: Settings) -> Settings:

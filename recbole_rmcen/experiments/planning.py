@@ -30,6 +30,7 @@ class Plan:
     ) -> None:
         self.folder, self._experiment, self._sources = folder, experiment, sources
         self._models = models = experiment.models
+        experiment.check_size(sources.dataset)
         sources.check(models)
         check_keys(varied := experiment.varied_keys(), models)
         for key in varied:
@@ -105,7 +106,6 @@ def _for_model(variant: Variant, model: str) -> Variant:
 
 def _seed_list(seeds: Any, first: int | None) -> list[int]:
     if not isinstance(seeds, list | tuple | range):
-        study.check_count("seeds", seeds)
         return [(1 if first is None else first) + number for number in range(seeds)]
     if first is not None:
         raise UserError("Give either --seed or a list as --seeds.")

@@ -53,7 +53,7 @@ class Workers:
             parallel = Parallel(-1, self._cluster, batch_size=1, pre_dispatch="all")
             return parallel(delayed(_far_away)(attend, alone, task) for task in tasks)
         try:
-            parallel = Parallel(self._jobs, "threading", batch_size=1)
+            parallel = Parallel(max(min(self._jobs, len(tasks)), 1), "threading", batch_size=1)
             return parallel(delayed(attend)(self, task) for task in tasks)
         except BaseException:
             self._stopped = True
