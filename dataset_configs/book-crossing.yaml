@@ -22,17 +22,7 @@ models:
     weight_decay: 1.0e-05
     n_layers: 4
     tuning_trials: 8
-  # Not searched: each default reg_weight times .3, the ratio of Last.FM's rows to these. CKAN's
-  # other values are its authors' for Book-Crossing.
+  # Not searched: its authors' values for Book-Crossing.
   CKAN:
-    reg_weight: 1.5e-6
     n_layers: 2
     user_set_size: 16
-  KGIC:
-    reg_weight: 1.5e-5
-  COAT:
-    reg_weight: 1.5e-5
-  CGKGR:
-    reg_weight: 1.5e-5
-  LKGR:
-    reg_weight: 3.0e-6

@@ -52,31 +52,31 @@ models:
     tuning_trials: 8
   CKAN:
     learning_rate: 0.0022236912678651848
-    reg_weight: 1.2297901142501098e-06
+    reg_weight: 0.0156
     n_layers: 2
     user_set_size: 32
     tuning_trials: 8
   KGIC:
     learning_rate: 0.001113480049814867
-    reg_weight: 1.1056615610489941e-05
+    reg_weight: 0.14
     n_layers: 2
     cl_weight: 1.0e-06
     tuning_trials: 8
   COAT:
     learning_rate: 0.0027754821111201306
-    reg_weight: 7.330045038555302e-05
+    reg_weight: 0.931
     smoothing_steps: 8
     alpha: 0.5
     tuning_trials: 8
   CGKGR:
     learning_rate: 0.00853104084268963
-    reg_weight: 5.3230204613469394e-05
+    reg_weight: 0.676
     n_neighbors: 8
     aggregator: concat
     tuning_trials: 8
   LKGR:
     learning_rate: 0.012412333341598475
-    reg_weight: 0.00020419619915056151
+    reg_weight: 2.59
     aggregator: sum
     tuning_trials: 8
   PER:

@@ -21,17 +21,7 @@ models:
     weight_decay: 1.0e-06
     n_layers: 2
     tuning_trials: 8
-  # Not searched: each default reg_weight times .056, the ratio of Last.FM's rows to these. CKAN's
-  # other values are its authors' for MovieLens-20M.
+  # Not searched: its authors' values for MovieLens-20M.
   CKAN:
-    reg_weight: 2.8e-7
     n_layers: 1
     user_set_size: 32
-  KGIC:
-    reg_weight: 2.8e-6
-  COAT:
-    reg_weight: 2.8e-6
-  CGKGR:
-    reg_weight: 2.8e-6
-  LKGR:
-    reg_weight: 5.6e-7

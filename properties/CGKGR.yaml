@@ -7,7 +7,8 @@ n_heads: 8                 # H; it must divide embedding_size
 aggregator: concat         # sum, concat or neighbor
 guide: max                 # max, mean or mix
 alpha: 0.5                 # the user's share in the guide `mix`
-reg_weight: 5.0e-5         # of ‖Θ‖²
+reg_weight: 0.64           # of ‖Θ‖², times the number of training positives
+scale_reg_weight: true     # false: reg_weight is the weight itself, at any size of data
 
 learning_rate: 0.02
 kg_reverse_r: true

@@ -7,7 +7,8 @@ smoothing_steps: 8         # S
 alpha: 0.5                 # α, the collaborative share of an item's vector
 edge_dropout: 0.1          # of the user-item graph
 message_dropout: 0.1
-reg_weight: 5.0e-5         # of ‖Θ‖²
+reg_weight: 0.64           # of ‖Θ‖², times the number of training positives
+scale_reg_weight: true     # false: reg_weight is the weight itself, at any size of data
 
 learning_rate: 0.005
 kg_reverse_r: true

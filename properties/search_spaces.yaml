@@ -12,27 +12,27 @@ RMCENPlus:
   use_attention: [false, true]
 CKAN:
   learning_rate: {low: 1.0e-3, high: 1.0e-2, log: true}
-  reg_weight: {low: 1.0e-6, high: 1.0e-4, log: true}
+  reg_weight: {low: 0.013, high: 1.3, log: true}
   n_layers: [1, 2, 3]
   user_set_size: [8, 16, 32]
 KGIC:
   learning_rate: {low: 1.0e-3, high: 1.0e-2, log: true}
-  reg_weight: {low: 1.0e-6, high: 1.0e-4, log: true}
+  reg_weight: {low: 0.013, high: 1.3, log: true}
   n_layers: [1, 2]
   cl_weight: [1.0e-7, 1.0e-6, 1.0e-5]
 COAT:
   learning_rate: {low: 1.0e-3, high: 2.0e-2, log: true}
-  reg_weight: {low: 1.0e-6, high: 1.0e-4, log: true}
+  reg_weight: {low: 0.013, high: 1.3, log: true}
   smoothing_steps: [1, 3, 8]
   alpha: [0.25, 0.5, 0.75]
 CGKGR:
   learning_rate: {low: 2.0e-3, high: 3.0e-2, log: true}
-  reg_weight: {low: 1.0e-5, high: 3.0e-4, log: true}
+  reg_weight: {low: 0.13, high: 3.8, log: true}
   n_neighbors: [8, 16]
   aggregator: [concat, sum]
 LKGR:
   learning_rate: {low: 1.0e-3, high: 2.0e-2, log: true}
-  reg_weight: {low: 1.0e-6, high: 3.0e-4, log: true}
+  reg_weight: {low: 0.013, high: 3.8, log: true}
   aggregator: [sum, concat]
 PER:
   learning_rate: {low: 1.0e-2, high: 0.3, log: true}
@@ -61,6 +61,8 @@ KGIN:
   node_dropout_rate: [0.0, 0.5]
 KGNNLS:
   <<: *kgcn
+  # Label smoothing needs an item among an item's neighbours, which takes two hops.
+  n_iter: [1, 2]
   ls_weight: [0.1, 0.5]
 LightGCN:
   <<: *adam

@@ -47,7 +47,7 @@ class Literal:
 
     def loss(self, batch):
         squared_norm = sum((weight**2).sum() for weight in self.weights.values())
-        return self.fit(batch) + self.settings.reg_weight * squared_norm
+        return self.fit(batch) + self.settings.reg_weight / len(self.pairs) * squared_norm
 
 
 class CKAN(Literal):

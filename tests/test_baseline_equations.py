@@ -45,7 +45,7 @@ def test_scores_loss_and_gradients_equal_the_transcription(name, seed):
     pairs, triples = random_case(np.random.default_rng(seed))
     triples += SHARED_ATTRIBUTES
     settings = {key: values[seed % len(values)] for key, values in CHOICES[name].items()}
-    model = tiny_model(pairs, triples, model=name, embedding_size=6, reg_weight=0.02, **settings)
+    model = tiny_model(pairs, triples, model=name, embedding_size=6, reg_weight=0.4, **settings)
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, std=0.3)
     literal = getattr(literal_baselines, name)(model.eval(), pairs, triples)

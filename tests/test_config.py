@@ -34,15 +34,12 @@ def test_tuned_values_are_valid_and_apply_by_the_data_sets_name(path, tmp_path):
         assert {key: settings[key] for key in tuned} == tuned
 
 
-@pytest.mark.parametrize(("dataset", "rows"), [("book-crossing", 139_746), ("ml-1m", 753_774)])
-def test_values_that_no_trials_chose_apply_where_tuned_ones_do_not(dataset, rows, tmp_path):
+@pytest.mark.parametrize(("dataset", "set_size"), [("book-crossing", 16), ("ml-1m", 32)])
+def test_values_that_no_trials_chose_apply_where_tuned_ones_do_not(dataset, set_size, tmp_path):
     (tmp_path / dataset).mkdir()
     sources = Sources([], {"dataset": dataset, "data_path": tmp_path})
     assert sources.settings("BPR", tuned=False)["learning_rate"] == 0.001
-    for model in ("CKAN", "KGIC", "COAT", "CGKGR", "LKGR"):
-        default = read_settings(ROOT / f"properties/{model}.yaml")["reg_weight"]
-        found = sources.settings(model, tuned=False)["reg_weight"]
-        assert found == pytest.approx(default * 42_346 / rows, rel=0.02)
+    assert sources.settings("CKAN", tuned=False)["user_set_size"] == set_size
 
 
 def test_every_baseline_has_settings_for_lastfm_from_rmcens_budget():

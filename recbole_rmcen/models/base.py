@@ -38,7 +38,11 @@ class ModelSettings(BaseModel, allow_inf_nan=False):
     reg_weight: NonNegativeFloat
 
 
-class TreeSettings(ModelSettings):
+class BaselineSettings(ModelSettings):
+    scale_reg_weight: bool
+
+
+class TreeSettings(BaselineSettings):
     n_layers: Depth
     n_neighbors: Size
 
@@ -78,6 +82,9 @@ class Recommender(KnowledgeRecommender):
         keys = self.settings_class.model_fields
         self.settings = self.settings_class(**{key: config[key] for key in keys})
         self.reg_weight = self.settings.reg_weight
+        if isinstance(self.settings, BaselineSettings) and self.settings.scale_reg_weight:
+            # One prior for all data: it weighs less against the mean of more rows.
+            self.reg_weight /= max(self.read(dataset)[0].nnz, 1)
         self.f1_threshold: float | None = None
         self._tables: tuple[Tensor, Tensor] | None = None
 

@@ -18,14 +18,14 @@ import torch
 from recbole.model.init import xavier_uniform_initialization
 from torch import Tensor, nn
 
-from recbole_rmcen.models.base import Depth, ModelSettings, Size, VectorRecommender
+from recbole_rmcen.models.base import BaselineSettings, Depth, Size, VectorRecommender
 from recbole_rmcen.nn.neighbours import Triples, reached
 from recbole_rmcen.nn.reach import item_baskets
 from recbole_rmcen.nn.set_attention import SetAttention
 from recbole_rmcen.nn.sparse import SparseMatrix, row_means
 
 
-class CKANSettings(ModelSettings):
+class CKANSettings(BaselineSettings):
     n_layers: Depth
     user_set_size: Size
     item_set_size: Size

@@ -21,7 +21,7 @@ from recbole.data.interaction import Interaction
 from recbole.model.init import xavier_uniform_initialization
 from torch import Tensor, nn
 
-from recbole_rmcen.models.base import Depth, ModelSettings, Size, VectorRecommender
+from recbole_rmcen.models.base import BaselineSettings, Depth, Size, VectorRecommender
 from recbole_rmcen.nn import losses
 from recbole_rmcen.nn.neighbours import Triples, reached, sample_columns
 from recbole_rmcen.nn.reach import item_baskets
@@ -29,7 +29,7 @@ from recbole_rmcen.nn.set_attention import SetAttention, weighted_sums
 from recbole_rmcen.nn.sparse import SparseMatrix, row_means
 
 
-class KGICSettings(ModelSettings):
+class KGICSettings(BaselineSettings):
     n_layers: Depth
     local_set_size: Size
     nonlocal_set_size: Size
