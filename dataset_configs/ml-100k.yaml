@@ -1,4 +1,7 @@
 threshold: {rating: 4}
+# RecBole's .link file ties these films to other films' entities. Its .item file is right.
+item_knowledge: {class: genre, release_year: year}
+item_name: movie_title
 models:
   # Chosen by validation AUC on seed 0; docs/results.md has the method.
   RMCEN:

@@ -7,6 +7,9 @@ seed: 0
 kg_reverse_r: true         # also follow every triple from its tail to its head
 tuning_trials: 0           # a record of how many trials chose the settings; `tune` writes it
 refit: false               # true: afterwards, train again on all rows, and serve that model
+rating_scale: null         # such as [1, 5]: ratings below its middle are no positives
+item_knowledge: null       # {column: relation}: make the KG from these columns of NAME.item
+item_name: null            # with item_knowledge, the column of the items' names
 
 # Damage to the data, for experiments. The validation and test rows stay as they are.
 drop_interactions: 0       # the share of the training positives to remove

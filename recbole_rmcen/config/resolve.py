@@ -24,8 +24,10 @@ from recbole_rmcen.config.model_schema import (
     takes_any_setting,
     with_numbers,
 )
-from recbole_rmcen.config.schema import LABELLED_METRICS, RunSettings, ranking_metrics
+from recbole_rmcen.config.schema import LABELLED_METRICS, OF_IMPORTS, RunSettings, ranking_metrics
 from recbole_rmcen.config.stock import recbole_keys
+from recbole_rmcen.data.atomic import SETTINGS
+from recbole_rmcen.data.strict_yaml import parse_yaml
 from recbole_rmcen.errors import UserError, did_you_mean
 from recbole_rmcen.registry.catalogue import MODELS, family, model_name, recbole_folder
 
@@ -33,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 def resolve(config_files: ConfigFiles, flags: Settings) -> Settings:
-    """properties/, then dataset_configs/NAME.yaml, then `config_files`, then `flags`; checked."""
+    """properties/, then the data set's own settings, then `config_files`, then `flags`; checked."""
     sources = Sources(config_files, flags)
     sources.check([sources.model])
     return sources.settings(sources.model)
@@ -50,7 +52,10 @@ class Sources:
         self._of_user = [below or {}, *map(read_settings, self._files), flags]
         self._protocol = packaged("properties", "protocol")
         chosen = _merged([read_settings(self._protocol), *self._of_user])
-        self.model, self.dataset = model_name(chosen["model"]), str(chosen["dataset"])
+        self.model, self.dataset = model_name(chosen["model"]), _dataset_name(chosen["dataset"])
+        parent = Path(str(chosen["data_path"] or "dataset")).expanduser()
+        own = parent / self.dataset / f"{self.dataset}.{SETTINGS}"
+        self._of_import = [own] if own.is_file() else []
 
     def given(self, model: str) -> Settings:
         """The user's own values for this model."""
@@ -60,7 +65,7 @@ class Sources:
     def check(self, models: list[str]) -> None:
         """Refuse a key that none of `models` has, or that its section's model has not."""
         files = [self._protocol, *(path for model in models for path in default_files(model))]
-        files += [*tuned_file(self.dataset), *self._files]
+        files += [*tuned_file(self.dataset), *self._of_import, *self._files]
         log.info("Settings from %s.", ", ".join(map(str, dict.fromkeys(files))))
         check_keys({key for layer in self._of_user for key in layer} - {"models"}, models)
         for model in models:
@@ -76,6 +81,7 @@ class Sources:
         for of_dataset in map(read_settings, tuned_file(self.dataset)):
             own = model_section(of_dataset, model)
             layers += [of_dataset, own if tuned or not own.get("tuning_trials") else {}]
+        layers += map(_of_import, self._of_import)
         given = self.given(model) | (last or {})
         settings: Settings = {"model": model, "dataset": self.dataset}
         merged = _merged([*layers, given, settings])
@@ -120,6 +126,26 @@ def data_folder(settings: Settings) -> Path:
     return Path(parent, settings["dataset"])
 
 
+def _of_import(path: Path) -> Settings:
+    settings = read_settings(path)
+    if others := sorted(settings.keys() - OF_IMPORTS, key=str):
+        raise UserError(
+            f"{path} may set only {', '.join(sorted(OF_IMPORTS))}. Put {others[0]} in a file "
+            "of your own, for --config_files."
+        )
+    return settings
+
+
+def _dataset_name(given: Any) -> str:
+    if not isinstance(given, str) and isinstance(given, Iterable):
+        raise UserError(
+            f"dataset is the name of a folder of atomic files, not a {type(given).__name__}. "
+            "Make that folder first, as in import_data('mine', interactions, kg), and then pass "
+            "dataset='mine'."
+        )
+    return str(given)
+
+
 def _merged(layers: list[Settings]) -> Settings:
     merged: Settings = {}
     for layer in layers:
@@ -142,9 +168,11 @@ def _parsed(key: str, value: Any) -> Any:
     if not value.startswith(("[", "{")) or str(key).endswith(("_num_interval", "_path")):
         return value
     try:
-        return yaml.safe_load(value)
+        return parse_yaml(value)
     except yaml.YAMLError as error:
-        raise UserError(f"Bad setting {key}={value!r}: it is no valid list or mapping.") from error
+        raise UserError(
+            f"Bad setting {key}={value[:200]!r}: it is no valid list or mapping: {error}"
+        ) from error
 
 
 def _check_valid_metric(settings: Settings) -> None:

@@ -21,7 +21,7 @@ class RunConfig(Config):
         given = copy.deepcopy(settings) | for_recbole(settings)
         # The protocol reports the labelled metrics itself; RecBole's evaluator does the rest.
         given["metrics"] = ranking_metrics(given["metrics"]) or ["Recall", "NDCG"]
-        given["data_path"] = ""
+        given["data_path"], given["own_protocol"] = "", True
         given["metric_decimal_place"] = 17  # Enough that RecBole's rounding changes nothing.
         if given["load_col"] is None:
             needed = [given["TIME_FIELD"], *(given["val_interval"] or ())]

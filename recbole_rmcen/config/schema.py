@@ -63,6 +63,12 @@ def _interval(value: Any) -> str:
     return str(value)
 
 
+def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("it should be the lowest rating and the highest, such as [1, 5]")
+    return ends
+
+
 def _mode(mode: Any) -> dict[str, str]:
     by_phase = mode if isinstance(mode, dict) else {"valid": mode, "test": mode}
     pattern = re.compile(r"full|labeled|(uni|pop)[1-9]\d*")
@@ -92,7 +98,22 @@ def for_recbole(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 Interval = Annotated[str, BeforeValidator(_interval)]
-Ratios = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+
+
+def _shares(given: Any) -> Any:
+    """RecBole divides any numbers by their sum, dates and Unix times too."""
+    try:
+        return _RATIOS.validate_python(given)
+    except ValidationError:
+        raise ValueError(
+            "it should be the shares of training, validation and test, such as [0.8, 0.1, 0.1] or "
+            "[8, 1, 1], each above 0 and below 100. No split takes dates"
+        ) from None
+
+
+_Share = Annotated[float, Field(gt=0, lt=100)]
+_RATIOS = TypeAdapter(tuple[_Share, _Share, _Share])
+Ratios = Annotated[Any, AfterValidator(_shares)]
 
 
 class NoOtherKeys(BaseModel, allow_inf_nan=False):
@@ -144,6 +165,13 @@ class EvalArgs(NoOtherKeys):
     group_by: Annotated[Literal["user", "none"], BeforeValidator(lambda key: _lower(key or "none"))]
     order: Literal["RO", "TO"]
     mode: Annotated[dict[str, str], BeforeValidator(_mode)]
+
+    @model_validator(mode="after")
+    def _time_split_in_order(self) -> "EvalArgs":
+        """On shuffled rows, RecBole's TS takes the right number from each user, but at random."""
+        if "TS" in self.split:
+            self.order = "TO"
+        return self
 
 
 class TrainingSettings(BaseModel, allow_inf_nan=False):
@@ -204,6 +232,9 @@ class RunSettings(TrainingSettings, coerce_numbers_to_str=True):
     ENTITY_ID_FIELD: str
     benchmark_filename: Annotated[list[str], Field(min_length=3, max_length=3)] | None
     threshold: Annotated[dict[str, float], Field(min_length=1, max_length=1)] | None
+    rating_scale: Annotated[tuple[float, float], AfterValidator(_ascending)] | None
+    item_knowledge: dict[str, str] | None
+    item_name: str | None
     load_col: dict[str, list[str] | Literal["*"]] | None
     rm_dup_inter: Literal["first", "last"] | None
     val_interval: dict[str, list[str] | Interval] | None
@@ -216,6 +247,8 @@ class RunSettings(TrainingSettings, coerce_numbers_to_str=True):
 
 UNCHANGED = {"drop_interactions": 0, "kg": "original", "false_triples": 0}
 """The settings that change the data on purpose, with the values that leave it alone."""
+OF_IMPORTS = frozenset({"rating_scale", "threshold", "eval_args"})
+"""What a data set's own file may set. It may not choose code to import."""
 CHANGE_KEYS = frozenset(UNCHANGED)
 INERT_KEYS = frozenset({"data_path", "show_progress", "eval_batch_size", "tuning_trials", "refit"})
 """These change no metric."""

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_rmcen.data.cells import column_text
+from recbole_rmcen.data.cells import LIST_JOINT, column_text
 from recbole_rmcen.data.fields import Dialect, first_lines, take_columns
 from recbole_rmcen.data.problems import Origin
 from recbole_rmcen.data.text import NAME_THE_ENCODING, read_text
@@ -20,6 +20,9 @@ PAIRS = ["user_id", "item_id"]
 TRIPLES = ["head_id", "relation_id", "tail_id"]
 LINKS = ["item_id", "entity_id"]
 FRIENDS = ["source_id", "target_id"]
+
+# What an import writes beside the files that RecBole reads, by the end of the file's name.
+SETTINGS, DISLIKES, LEAKS = "rmcen.yaml", "dislikes.inter", "leaks.kg"
 
 Tables = dict[str, pd.DataFrame]
 """By the end of their file's name: `kg`, `link`, `net`, `names`, and `inter` or `train.inter`."""
@@ -36,10 +39,12 @@ def read_atomic(
     encoding: str = "utf-8",
     wanted: Callable[[str], bool] = lambda name: False,
     required: Sequence[str] = (),
+    as_text: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The columns `ids`, and the token and float columns that are `wanted`.
 
-    Those in `required` may have no gaps, if the file has them.
+    Those in `required` may have no gaps, if the file has them. Those in `as_text` are not checked,
+    and may be sequences, whose values are then joined as a list's.
     """
     text, dialect = read_text(Path(origin.name), encoding, NAME_THE_ENCODING), Dialect(separator)
     first = [(line, dialect.fields(content)) for line, content in first_lines(text, 10)]
@@ -55,13 +60,16 @@ def read_atomic(
     places = {
         name: place
         for place, (name, kind) in enumerate(kinds.items())
-        if name in ids or (wanted(name) and not kind.endswith("_seq"))
+        if name in (*ids, *as_text) or (wanted(name) and not kind.endswith("_seq"))
     }
     # In a row of features, an editor that trims lines leaves the last ones out.
     table = take_columns(origin, dialect.blocks(origin, text), header, places, len(ids) < 2)
     require_ids(origin, table, ids)
     for name in places:
-        if kinds[name] == "float" or name in required:
+        if name in as_text:
+            if kinds[name].endswith("_seq"):
+                table[name] = table[name].str.replace(" +", LIST_JOINT, regex=True)
+        elif kinds[name] == "float" or name in required:
             table[name] = to_numbers(origin, table[name], name in required)
     origin.require_rows(table)
     return table
@@ -92,7 +100,7 @@ def dataset_folder(data_path: str | Path, name: str) -> Path:
     return folder
 
 
-def write_dataset(tables: Tables, folder: Path) -> None:
+def write_dataset(tables: Tables, folder: Path, settings: str | None = None) -> None:
     """All of the files or none. Nothing is overwritten; the same files again are no error."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(
@@ -100,8 +108,10 @@ def write_dataset(tables: Tables, folder: Path) -> None:
     ) as scratch:
         (staged := Path(scratch, folder.name)).mkdir()
         for suffix, table in tables.items():
-            written = staged / f"{folder.name}.{suffix}"
-            _write_atomic(written, table)
+            _write_atomic(staged / f"{folder.name}.{suffix}", table)
+        if settings is not None:
+            (staged / f"{folder.name}.{SETTINGS}").write_bytes(settings.encode())
+        for written in sorted(staged.iterdir()):
             target = folder / written.name
             if target.exists() and not filecmp.cmp(target, written, shallow=False):
                 raise UserError(

@@ -17,6 +17,7 @@ from recbole_rmcen.data.linking import place_entities, share_triples, unlinked_e
 from recbole_rmcen.data.loading import CarefulLoading
 from recbole_rmcen.data.names import read_names
 from recbole_rmcen.data.problems import Origin, counted, note
+from recbole_rmcen.data.ratings import Scale, scale_of
 from recbole_rmcen.data.rows import Rows
 from recbole_rmcen.errors import UserError
 
@@ -26,12 +27,13 @@ log = logging.getLogger(__name__)
 class KnowledgeDataset(CarefulLoading):
     """The catalogue is every item that has a row or a link. Item i is entity i, as in RecBole."""
 
-    item2entity: dict[str, str]
     is_restored = False
     is_false: np.ndarray
     """For each triple, whether the setting false_triples added it."""
     positives_by_split: list[Rows]
     """Once the protocol has split the rows: all positives, even those that it cannot score."""
+    share_left_out: float
+    """Likewise: the share of the test rows whose users have no training positive."""
 
     @classmethod
     def restore(cls, config: Any, ids: dict[str, list[str]], triples: np.ndarray) -> Self:
@@ -67,7 +69,32 @@ class KnowledgeDataset(CarefulLoading):
         return read_friendships(self.file("net"), users, *self._file_format())
 
     def display_names(self) -> dict[str, dict[str, str]]:
-        return read_names(self.file("names"), self.ids(), *self._file_format())
+        ids = self.ids()
+        names = read_names(self.file("names"), ids, *self._file_format())
+        if titles := self._names_in_item_file:
+            own = {item: titles[item] for item in ids["items"] if item in titles}
+            names = {"entities": {}} | names | {"items": own | names.get("items", {})}
+        return names
+
+    def seen(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair of a user and an item that the files have, whatever became of its row; and
+        its highest rating, which is NaN unless it lies on a scale.
+        """
+        *ids, ratings = (column for _, column in pd.concat(self._file_rows).items())
+        users, items = (
+            pd.Index(self.field2id_token[own.name], dtype=object).get_indexer(own) for own in ids
+        )
+        ratings, given = ratings.to_numpy(), self.config["rating_scale"]
+        scale = Scale(*given) if given else None
+        if not scale and not self.is_imported:
+            scale = scale_of(ratings, self.rating_field)
+        ratings = np.where(scale.holds(ratings) if scale else False, ratings, np.nan)
+        is_known = (users > 0) & (items > 0)
+        keys = users[is_known] * self.item_num + items[is_known]
+        order = np.argsort(keys, kind="stable")
+        pairs, firsts = np.unique(keys[order], return_index=True)
+        highest = np.fmax.reduceat(ratings[is_known][order], firsts)
+        return np.c_[np.divmod(pairs, self.item_num)], highest.astype(np.float32)
 
     def with_pairs(self, users: np.ndarray, items: np.ndarray) -> Self:
         pairs = {self.uid_field: torch.tensor(users), self.iid_field: torch.tensor(items)}
@@ -153,13 +180,13 @@ class KnowledgeDataset(CarefulLoading):
         self.kg_feat = share_triples(self.kg_feat, ends, placing.sharers)
 
         if len(placing.uninformed) == len(items) - 1:
-            remedy = f"Check the ids in {self.file('link')}."
+            remedy = f"Check the ids in {self._link_file}."
             raise unlinked_error(items[1:], old_entities[1:], remedy)
         self._note_links(set(placing.uninformed), "{} to entities that are in no triple.")
         if len(lacking := placing.uninformed):
             have, examples = "has" if len(lacking) == 1 else "have", list(lacking[:3])
             note(
-                f"{self.file('link')}: {counted(len(lacking), 'item')} {have} no knowledge, of "
+                f"{self._link_file}: {counted(len(lacking), 'item')} {have} no knowledge, of "
                 f"{len(items) - 1:,}, such as {', '.join(map(repr, examples))}.",
                 loss=False,
             )
@@ -167,7 +194,7 @@ class KnowledgeDataset(CarefulLoading):
 
     def _note_links(self, items: set[str], text: str) -> None:
         lines = sorted(self._link_lines[item] for item in items if item in self._link_lines)
-        Origin(self.file("link")).note(pd.Index(lines), text, noun="link", loss=False)
+        Origin(self._link_file).note(pd.Index(lines), text, noun="link", loss=False)
 
     def _catalogue(self) -> pd.Index:
         seen = list(self.field2id_token[self.iid_field])

@@ -1,7 +1,7 @@
 """RecBole's loading of atomic files, changed so that nothing is misread or dropped in silence."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,26 +12,41 @@ import pandas as pd
 from recbole.data.dataset import KnowledgeBasedDataset
 from recbole.utils import FeatureSource, FeatureType
 
-from recbole_rmcen.data.atomic import read_atomic
+from recbole_rmcen.data import atomic, item_file
+from recbole_rmcen.data.leaks import repeated_interactions, without_leaks
 from recbole_rmcen.data.linking import one_entity_each
-from recbole_rmcen.data.problems import Origin, each_of
+from recbole_rmcen.data.problems import Origin, counted, each_of
+from recbole_rmcen.data.ratings import Scale
 from recbole_rmcen.data.repeats import merge_repeats
-from recbole_rmcen.data.values import PADDING, to_labels
+from recbole_rmcen.data.values import PADDING, numbers_if_any, to_labels
 from recbole_rmcen.errors import UserError
 
 log = logging.getLogger(__name__)
+
+_RATING = "[rating]"
 
 
 class CarefulLoading(KnowledgeBasedDataset):
     """Until the filters are through, each table is indexed by the lines of its file."""
 
     inter_feat: Any
+    item2entity: dict[str, str]
     kg_feat: Any
     has_label_column = False
     """Whether the files gave the labels, rather than `threshold` or nothing."""
 
     def file(self, suffix: str) -> Path:
         return Path(self.dataset_path, f"{self.dataset_name}.{suffix}")
+
+    @property
+    def is_imported(self) -> bool:
+        """Under run_recbole, imported data is like any other."""
+        return bool(self.config["own_protocol"]) and self.file(atomic.SETTINGS).exists()
+
+    @property
+    def rating_field(self) -> str:
+        cut = (self.config["threshold"] or {}).keys() - {self.label_field}
+        return cut.pop() if cut else self.config["RATING_FIELD"]
 
     def _kg_fields(self) -> list[str]:
         return [self.head_entity_field, self.relation_field, self.tail_entity_field]
@@ -49,11 +64,20 @@ class CarefulLoading(KnowledgeBasedDataset):
             raise UserError(f"There is no folder {dataset_path}. Check dataset and data_path.")
         self.overlap: dict[str, int] = {}
         """For each two files of rows that come split, the number of pairs that they shared."""
-        _, self.kg_feat, self.item2entity = each_of(
-            partial(super(KnowledgeBasedDataset, self)._load_data, token, dataset_path),
-            partial(self._load_feat, self.file("kg"), FeatureSource.KG),
-            self._load_links,
-        )
+        self._file_rows: list[pd.DataFrame] = []
+        """The user, item and rating of every row of every file, before anything is left out."""
+        self._names_in_item_file: dict[str, str] = {}
+        self._link_file = self.file("link")
+        load_triples = partial(self._load_feat, self.file("kg"), FeatureSource.KG)
+        steps: list[Callable[[], Any]] = [load_triples, self._load_links]
+        if self.config["item_knowledge"] and self.file("item").exists():
+            self._link_file, steps = self.file("item"), [self._load_item_knowledge]
+        load_rows = partial(super(KnowledgeBasedDataset, self)._load_data, token, dataset_path)
+        _, triples, *_ = each_of(load_rows, *steps)
+        pairs = self.inter_feat[[self.uid_field, self.iid_field]]
+        links, triples = pd.Series(self.item2entity, dtype=object), triples[self._kg_fields()]
+        leaks = repeated_interactions(pairs, triples, links)
+        self.kg_feat = without_leaks(Origin(self.file("kg")), triples, leaks)
 
     def _load_inter_feat(self, token: str, dataset_path: str) -> None:
         names = self.benchmark_filename_list
@@ -65,19 +89,42 @@ class CarefulLoading(KnowledgeBasedDataset):
             )
         parts = each_of(*(partial(self._load_feat, p, FeatureSource.INTERACTION) for p in paths))
         if names is None:
-            self.inter_feat = parts[0]
+            self.inter_feat = self._with_dislikes(parts[0])
             return
         parts = [self._merged(Origin(p), part) for p, part in zip(paths, parts, strict=True)]
         parts = self._without_overlap(paths, parts)
         self.inter_feat = pd.concat(parts, ignore_index=True)
         self.file_size_list = list(map(len, parts))
 
-    def _load_links(self) -> dict[str, str]:
+    def _with_dislikes(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Those that an import's threshold set aside. They have no line in NAME.inter."""
+        if not (self.is_imported and self.file(atomic.DISLIKES).exists()):
+            return rows
+        low = self._load_feat(self.file(atomic.DISLIKES), FeatureSource.INTERACTION)
+        assert low is not None
+        return pd.concat([rows, low.set_axis(-low.index)])
+
+    def _load_links(self) -> None:
         table = self._load_feat(self.file("link"), "link")
         assert table is not None
-        items = table[self.iid_field].tolist()
-        self._link_lines = dict(zip(items, table.index.tolist(), strict=True))
-        return dict(zip(items, table[self.entity_field].tolist(), strict=True))
+        self._link(table[self.iid_field], table[self.entity_field])
+
+    def _link(self, items: pd.Series, entities: pd.Series) -> None:
+        self._link_lines = dict(zip(items.tolist(), items.index.tolist(), strict=True))
+        self.item2entity = dict(zip(items.tolist(), entities.tolist(), strict=True))
+
+    def _load_item_knowledge(self) -> pd.DataFrame:
+        """The KG, with each item as the entity of its own id."""
+        item, relations = self.iid_field, self.config["item_knowledge"]
+        columns = [*relations, *filter(None, [name := self.config["item_name"]])]
+        table = item_file.read_columns(self.file("item"), item, columns, *self._file_format())
+        log.info(f"The KG is made from {', '.join(relations)} in {self.file('item')}.")
+        self._link(table[item], table[item])
+        if name:
+            self._names_in_item_file = item_file.item_names(table, item, name)
+        for field in self._kg_fields():
+            self.set_field_property(field, FeatureType.TOKEN, FeatureSource.KG, 1)
+        return item_file.item_triples(table, item, relations).set_axis(self._kg_fields(), axis=1)
 
     def _load_feat(self, filepath: str | Path, source: Any) -> pd.DataFrame | None:
         loaded, unloaded = self._get_load_and_unload_col(source)
@@ -90,21 +137,27 @@ class CarefulLoading(KnowledgeBasedDataset):
         }.get(source, [])
         if loaded == set() and len(ids) < 2:
             return None
-        needed = []
-        if source == FeatureSource.INTERACTION:
+        needed, times, is_of_rows = [], [], source == FeatureSource.INTERACTION
+        if is_of_rows:
+            times = [self.time_field] * self._splits_by_time()
             needed = [self.label_field, *(self.config["threshold"] or ())]
-            needed += [self.time_field] * self._splits_by_time()
+            needed += [] if self.is_imported else times
 
         def wanted(name: str) -> bool:
             chosen = (loaded is None or name in loaded) and name not in (unloaded or ())
-            return chosen or name in needed
+            return chosen or name in (*needed, *times)
 
+        has_ratings = is_of_rows and self.config["own_protocol"]
+        aside = [self.rating_field] if has_ratings and not wanted(self.rating_field) else []
         with Origin(filepath) as origin:
-            table = read_atomic(origin, ids, *self._file_format(), wanted, needed)
-            if source == FeatureSource.INTERACTION:
+            table = atomic.read_atomic(origin, ids, *self._file_format(), wanted, needed, aside)
+            if is_of_rows:
                 self._check_labelling(origin, table)
             elif source == "link":
                 return one_entity_each(origin, table, *ids)
+        if has_ratings:
+            ratings = self._take_ratings(origin, table, aside)
+            self._date_undated_rows(origin, table)
         if source == FeatureSource.KG:
             table = merge_repeats(origin, table, ids, "a triple")
         elif len(ids) == 1:
@@ -117,7 +170,30 @@ class CarefulLoading(KnowledgeBasedDataset):
                 self.field2bucketnum[name] = 2
             else:
                 table[name] = _as_objects(table[name])
+        if has_ratings:
+            self._file_rows.append(table[ids].assign(**{_RATING: ratings}))
         return table
+
+    def _take_ratings(self, origin: Origin, table: pd.DataFrame, aside: list[str]) -> np.ndarray:
+        """NaN where there is none. Without labels or a threshold, a scale gives the labels."""
+        field, scale = self.rating_field, self.config["rating_scale"]
+        if field not in table:
+            if scale:
+                raise UserError(f"{origin} has no column {field}, which rating_scale is for.")
+            return np.full(len(table), np.nan)
+        ratings = numbers_if_any(table.pop(field) if aside else table[field])
+        if scale and not self.config["threshold"] and self.label_field not in table:
+            is_low, middle = Scale(*scale).dislikes(ratings), Scale(*scale).middle
+            table[self.label_field] = 1.0 - is_low
+            log.info(f"{origin}: {counted(int(is_low.sum()), 'dislike')}, rated below {middle:g}.")
+        return ratings
+
+    def _date_undated_rows(self, origin: Origin, table: pd.DataFrame) -> None:
+        """An import allows them, and chose the split by time, so they must not stop training."""
+        if self.is_imported and self._splits_by_time() and self.time_field in table:
+            times = table[self.time_field]
+            origin.note(table.index[times.isna()], "no time in {}, which count as the oldest.")
+            table[self.time_field] = times.fillna(-np.inf)
 
     def _check_labelling(self, origin: Origin, table: pd.DataFrame) -> None:
         label, threshold = self.label_field, self.config["threshold"] or {}
@@ -184,7 +260,8 @@ class CarefulLoading(KnowledgeBasedDataset):
             if not len(left):
                 raise UserError(f"No row of {origin} passes {setting}.")
             if len(left) < len(lines):
-                origin.note(lines.difference(left), f"left out {{}} by {setting}.", loss=False)
+                gone = lines[lines > 0].difference(left)
+                origin.note(gone, f"left out {{}} by {setting}.", loss=False)
 
     def _limits(self, *counts: str) -> bool:
         """RecBole's default interval limits nothing, yet it would count every id for it."""

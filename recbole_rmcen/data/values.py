@@ -46,6 +46,11 @@ def to_numbers(origin: Origin, column: pd.Series, required: bool = False) -> pd.
     return numbers
 
 
+def numbers_if_any(column: pd.Series) -> np.ndarray:
+    """NaN for what is no number."""
+    return _numbers(column)[0].to_numpy()
+
+
 def to_labels(origin: Origin, column: pd.Series, remedy: str) -> pd.Series:
     if column.dtype != float:
         column = column.str.lower().replace(_TRUTH)

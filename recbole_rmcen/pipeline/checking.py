@@ -9,8 +9,10 @@ import pandas as pd
 from recbole_rmcen.config.files import ConfigFiles
 from recbole_rmcen.config.resolve import resolve
 from recbole_rmcen.config.run_config import RunConfig
+from recbole_rmcen.data import atomic
 from recbole_rmcen.data.dataset import KnowledgeDataset
-from recbole_rmcen.data.problems import note, reporting
+from recbole_rmcen.data.leaks import note_leak
+from recbole_rmcen.data.problems import Origin, note, reporting
 from recbole_rmcen.data.rows import pair_matrix
 from recbole_rmcen.data.sampling import make_sampler
 from recbole_rmcen.errors import UserError
@@ -45,6 +47,7 @@ def check_data(config_files: ConfigFiles = (), **settings: Any) -> DataReport:
     with reporting() as problems:
         dataset = load_dataset(config)
         dataset.display_names()
+        _note_leaks_set_aside(dataset)
         triples = _written_triples(dataset)
         sizes = _sizes(dataset, triples)
         hops = _hops(dataset, triples)
@@ -53,6 +56,13 @@ def check_data(config_files: ConfigFiles = (), **settings: Any) -> DataReport:
     sparsity = 1 - sizes["rows"] / (sizes["users"] * sizes["items"])
     share = sizes["items with knowledge"] / sizes["items"]
     return DataReport(sizes, sparsity, share, hops, splits, overlap, problems)
+
+
+def _note_leaks_set_aside(dataset: KnowledgeDataset) -> None:
+    if (path := dataset.file(atomic.LEAKS)).exists():
+        with Origin(path) as origin:
+            triples = atomic.read_atomic(origin, atomic.TRIPLES)
+        note_leak(path, triples["relation_id"])
 
 
 def _written_triples(dataset: KnowledgeDataset) -> np.ndarray:

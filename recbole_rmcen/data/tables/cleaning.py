@@ -9,7 +9,9 @@ import pandas as pd
 
 from recbole_rmcen.data.cells import LIST_JOINT, ROUNDED
 from recbole_rmcen.data.linking import one_entity_each
+from recbole_rmcen.data.ratings import Scale
 from recbole_rmcen.data.repeats import merge_repeats
+from recbole_rmcen.data.tables.feedback import rating_scale
 from recbole_rmcen.data.tables.headings import KINDS, NO_COLUMN, Headings, plain
 from recbole_rmcen.data.tables.reading import Format, Source, Table, read_table
 from recbole_rmcen.data.values import holds, require_ids, to_labels, to_numbers, to_times
@@ -25,6 +27,8 @@ class Cleaner:
     columns: Mapping[str, list[str]]
     threshold: float | None
     time_format: str | None
+    scale: Scale | None = None
+    """Of the ratings, once the interactions are read."""
     _read: dict[str, Table] = field(default_factory=dict)
 
     def table(self, name: str) -> Table:
@@ -37,6 +41,8 @@ class Cleaner:
         if name == "interactions":
             # The highest rating stays, so the positives are the same for any later threshold.
             order = [-rows[role] for role in ("label", "rating") if role in rows]
+            if scale := rating_scale(table):
+                self.scale, order[-1] = scale, order[-1].where(scale.holds(rows["rating"]))
             order += [rows["time"]] if "time" in rows else []
             rows = merge_repeats(origin, rows, ["user", "item"], "a user and an item", order)
         elif name in ("kg", "social"):

@@ -4,16 +4,20 @@ import logging
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from recbole_rmcen.data import atomic
 from recbole_rmcen.data.friends import among
+from recbole_rmcen.data.leaks import repeated_interactions, without_leaks
 from recbole_rmcen.data.linking import unlinked_error
-from recbole_rmcen.data.problems import counted, each_of, note
+from recbole_rmcen.data.problems import Origin, counted, each_of, note
+from recbole_rmcen.data.ratings import Scale
 from recbole_rmcen.data.repeats import merge_repeats
-from recbole_rmcen.data.tables import options
+from recbole_rmcen.data.tables import feedback, options
 from recbole_rmcen.data.tables.attributes import attribute_triples
 from recbole_rmcen.data.tables.cleaning import Cleaner
 from recbole_rmcen.data.tables.names import display_names
@@ -24,6 +28,7 @@ from recbole_rmcen.errors import UserError
 log = logging.getLogger(__name__)
 
 _FIELDS = {"user": "user_id", "item": "item_id", "time": "timestamp"}
+_ABOUT_SETTINGS = "# Written by `rmcen data import`. Config files and flags override it.\n"
 
 
 def import_data(
@@ -79,32 +84,37 @@ def import_data(
     read = dict(zip(sources, each_of(*(partial(cleaner.table, n) for n in sources)), strict=True))
     cleaner.check_columns_were_found()
 
-    tables = {"inter": _positives(read["interactions"], threshold).rename(columns=_FIELDS)}
+    tables, settings = _interactions(read["interactions"], cleaner.scale, threshold)
     chosen = None if attributes is None else options.listed(attributes)
     tables |= _knowledge(read, chosen, list_separator)
     if friends := read.get("social"):
-        users = pd.Index(tables["inter"]["user_id"].unique())
+        users = pd.Index(read["interactions"].rows["user"].unique())
         tables["net"] = among(friends.origin, friends.rows.set_axis(atomic.FRIENDS, axis=1), users)
     if len(named := display_names(read, tables)):
         tables["names"] = named
-    atomic.write_dataset(tables, folder)
+    text = _ABOUT_SETTINGS + yaml.safe_dump(settings, default_flow_style=None)
+    atomic.write_dataset(tables, folder, text if settings else None)
     log.info("Wrote %s.", folder)
     return atomic.sizes(tables)
 
 
-def _positives(table: Table, threshold: float | None) -> pd.DataFrame:
-    """Rows with a label are all kept, unless they fall below the threshold."""
-    rows, origin = table.rows, table.origin
-    if threshold is not None:
-        if not (rows["rating"] >= threshold).any():
-            raise UserError(
-                f"No rating in {origin} reaches {threshold:g}; the highest is "
-                f"{rows['rating'].max():g}."
-            )
-        return origin.leave_out(rows, rows["rating"] < threshold, f"rated below {threshold:g}")
-    if "rating" in rows and "label" not in rows:
-        log.info("Every row is a positive, whatever its rating. --threshold leaves out low ones.")
-    return rows
+def _interactions(
+    table: Table, scale: Scale | None, threshold: float | None
+) -> tuple[atomic.Tables, dict[str, Any]]:
+    """The files of rows, and the settings that say how to train on them."""
+    rows, is_low = table.rows.rename(columns=_FIELDS), feedback.dislikes(table, scale, threshold)
+    tables, settings = {"inter": rows}, dict[str, Any]()
+    if "rating" in rows:
+        settings["rating_scale"] = list(scale) if scale else None
+    if threshold is not None and "label" not in rows:
+        settings["threshold"] = {"rating": float(threshold)}
+    if threshold is not None and is_low.any():
+        # Under run_recbole every row of NAME.inter is a positive, and the user said otherwise.
+        low = rows[is_low].assign(label=0.0) if "label" in rows else rows[is_low]
+        tables = {"inter": rows[~is_low], atomic.DISLIKES: low}
+    if how := feedback.split_by_time(table, table.rows[~is_low]):
+        settings["eval_args"] = how
+    return tables, settings
 
 
 def _knowledge(
@@ -128,6 +138,10 @@ def _knowledge(
     triples = pd.concat(parts, ignore_index=True)
     if kg and described:
         triples = triples.drop_duplicates()
+    leaks = repeated_interactions(read["interactions"].rows[["user", "item"]], triples, entities)
+    set_aside = {atomic.LEAKS: triples[leaks]} if leaks.any() else {}
+    origin = Origin(" with ".join(str(table.origin) for table in (kg, described) if table))
+    triples = without_leaks(origin, triples, leaks)
 
     in_triples = pd.Index(pd.concat([triples["head_id"], triples["tail_id"]]).unique())
     informed = pd.Series(in_triples.get_indexer(entities) >= 0, items)
@@ -142,4 +156,5 @@ def _knowledge(
         note(f"The catalogue also has {counted(n_new, 'item')} with no rows.", loss=False)
     # An item with no rows is in the catalogue only through its link.
     kept = entities[informed | (np.arange(len(items)) >= len(used))]
-    return {"kg": triples, "link": kept.rename_axis("item_id").reset_index(name="entity_id")}
+    links = kept.rename_axis("item_id").reset_index(name="entity_id")
+    return {"kg": triples, "link": links} | set_aside

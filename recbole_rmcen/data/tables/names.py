@@ -10,7 +10,9 @@ from recbole_rmcen.data.tables.reading import Table
 
 def display_names(read: dict[str, Table], written: Tables) -> pd.DataFrame:
     """`kind`, `id` and `name`. A table of names wins over the titles among the attributes."""
-    items = pd.concat([written["inter"]["item_id"].drop_duplicates(), written["link"]["item_id"]])
+    items = pd.concat(
+        [read["interactions"].rows["item"].drop_duplicates(), written["link"]["item_id"]]
+    )
     entities = pd.concat([written["kg"]["head_id"], written["kg"]["tail_id"]])
     tables = [read[name] for name in ("names", "item_attributes") if name in read]
     found = [_named(table, items, entities) for table in tables if "name" in table.places]

@@ -1,0 +1,124 @@
+"""Relations of a KG that repeat the interactions, and so would show a model its test rows."""
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from scipy.special import bdtrc
+
+from recbole_rmcen.data.fields import TEXT
+from recbole_rmcen.data.problems import Origin, counted, note
+from recbole_rmcen.data.rows import pair_matrix
+from recbole_rmcen.errors import UserError
+
+_BY_CHANCE = 1e-6
+_PREFIXES = (r"^.*[:/#]", r"^(?i:user|u)[_.-]?", r"^\D+")
+"""What may stand before a user's id in an entity's, as in user:ann, user_ann or C17."""
+_FEWEST_ITEMS, _FEWEST_COPIES, _MANY_USERS = 3, 5, 30
+
+
+def repeated_interactions(
+    rows: pd.DataFrame, triples: pd.DataFrame, links: pd.Series
+) -> np.ndarray:
+    """For each triple, whether it must be kept from the models.
+
+    `rows` has users and items, `triples` heads, relations and tails, and `links` each item's
+    entity. A relation goes whole, unless most of its triples are of other things.
+    """
+    heads, relations, tails = (triples[name] for name in triples)
+    ends, entities = _numbered(pd.concat([heads, tails]))
+    (users, user_ids), (items, item_ids) = (_numbered(rows[name]) for name in rows)
+    own = entities.get_indexer(links.astype(object).reindex(item_ids))[items]
+    history = pair_matrix(users[own >= 0], own[own >= 0], (len(user_ids), len(entities)))
+    is_item = entities.isin(links.astype(object))
+    namesakes = _namesakes(entities, user_ids)
+    are_numbers = pd.Series(user_ids, dtype=TEXT).str.isdigit().all()
+
+    kinds, names = _numbered(relations)
+    leaks = np.zeros(len(triples), dtype=bool)
+    for nodes, others in (np.split(ends, 2), np.split(ends, 2)[::-1]):
+        at = np.flatnonzero(is_item[others])
+        leaks[at] |= _copy_histories(history, nodes[at], others[at], kinds[at])
+        at = at[namesakes[nodes[at]] >= 0]
+        leaks[at] |= _hold_rows(history, namesakes[nodes[at]], others[at], kinds[at], are_numbers)
+    return leaks | (np.bincount(kinds, leaks, len(names)) > np.bincount(kinds) / 2)[kinds]
+
+
+def note_leak(origin: object, relations: pd.Series) -> None:
+    """`relations` has the relation of each triple that repeats the interactions."""
+    for name, count in relations.astype(object).value_counts(sort=False).items():
+        note(
+            f"{origin}: the relation {name!r} repeats the interactions, and would show a model "
+            f"its test rows. No model gets these {counted(count, 'triple')}."
+        )
+
+
+def without_leaks(origin: Origin, triples: pd.DataFrame, leaks: np.ndarray) -> pd.DataFrame:
+    if leaks.all():
+        names = ", ".join(map(repr, triples.iloc[:, 1].unique()))
+        raise UserError(
+            f"{origin} only repeats the interactions, in {names}, and would show a model its test "
+            "rows. Give it some knowledge about the items."
+        )
+    note_leak(origin, triples.iloc[:, 1][leaks])
+    return triples[~leaks] if leaks.any() else triples
+
+
+def _numbered(ids: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    numbers, distinct = pd.factorize(ids)
+    return numbers, pd.Index(distinct.to_numpy(dtype=object), dtype=object)
+
+
+def _namesakes(entities: pd.Index, users: pd.Index) -> np.ndarray:
+    """For each entity, the user whose id it has, or -1."""
+    found, ids = users.get_indexer(entities), pd.Series(entities, dtype=TEXT)
+    for prefix in _PREFIXES:
+        rest = ids[found < 0].str.replace(prefix, "", regex=True)
+        found[found < 0] = users.get_indexer(rest.astype(object))
+    return found
+
+
+def _hold_rows(
+    history: sp.csr_array,
+    users: np.ndarray,
+    items: np.ndarray,
+    kinds: np.ndarray,
+    are_numbers: bool,
+) -> np.ndarray:
+    """For each pair, whether far more of its relation's pairs are rows than chance would have."""
+    if not len(users) or not history.nnz:
+        return np.zeros(len(users), dtype=bool)
+    is_row = np.asarray(history[users, items]).ravel()
+    chances = np.minimum(history.sum(1)[users] * history.sum(0)[items] / history.nnz, 1)
+    _, kinds = np.unique(kinds, return_inverse=True)
+    n_pairs, hits, expected = (
+        np.bincount(kinds),
+        *(np.bincount(kinds, w) for w in (is_row, chances)),
+    )
+    is_unlikely = bdtrc(hits - 1, n_pairs, expected / n_pairs) < _BY_CHANCE
+    of_pairs = (hits - expected) / np.maximum(n_pairs - expected, 1)
+    of_rows = (hits - expected) / history.nnz
+    if are_numbers:
+        # User 3 may well like the items of genre 3, so equal numbers need more proof.
+        matched = pair_matrix(kinds[is_row], users[is_row], (len(hits), history.shape[0]))
+        are_many = np.diff(matched.indptr) >= min(_MANY_USERS, history.shape[0] / 3)
+        is_much = are_many & ((of_pairs >= 0.9) | (of_rows >= 0.4))
+    else:
+        is_much = np.maximum(of_pairs, of_rows) >= 0.1
+    is_exact = (hits == n_pairs) & (hits == history.nnz)
+    return (is_unlikely & is_much | is_exact)[kinds]
+
+
+def _copy_histories(
+    history: sp.csr_array, nodes: np.ndarray, items: np.ndarray, kinds: np.ndarray
+) -> np.ndarray:
+    """For each pair, whether most nodes of its relation have exactly the items of one user each.
+
+    That finds users under ids of the KG's own. Equal sets have equal sums of random numbers.
+    """
+    weights = np.random.default_rng(0).integers(1 << 62, size=history.shape[1])
+    sums, n_users = np.unique(history.astype(np.int64) @ weights, return_counts=True)
+    groups = pd.Series(weights[items]).groupby([kinds, nodes], sort=False).agg(["sum", "size"])
+    are_copies = groups["sum"][groups["size"] >= _FEWEST_ITEMS].isin(sums[n_users == 1])
+    by_kind = are_copies.groupby(level=0).agg(["sum", "mean"])
+    copying = by_kind.index[(by_kind["sum"] >= _FEWEST_COPIES) & (by_kind["mean"] >= 0.5)]
+    return np.isin(kinds, copying)
