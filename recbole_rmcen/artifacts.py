@@ -17,6 +17,7 @@ from safetensors import SafetensorError
 
 from recbole_rmcen.data.strict_yaml import parse_yaml
 from recbole_rmcen.errors import UserError
+from recbole_rmcen.escaping import json_text
 
 FORMAT = 1
 
@@ -33,12 +34,14 @@ TOP = "top.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 LOG = "rmcen.log"
 REFIT = "refit."
-"""What the names of a refitted model's weights, vectors and checkpoint start with."""
+"""What the names of a refitted model's files start with."""
+CALIBRATING = "calibration."
+"""Likewise for the checkpoint of the model that a refitted one's calibration comes from."""
 
 _LOCK = ".rmcen.lock"
-_OF_A_MODEL = [stage + name for stage in ("", REFIT) for name in (WEIGHTS, VECTORS)]
-_CHECKPOINTS = (CHECKPOINT, REFIT + CHECKPOINT)
-_CONTENT = (IDS, NAMES, CALIBRATION, DATA, SCORES, TOP, *_OF_A_MODEL)
+_OF_A_MODEL = [stage + name for stage in ("", REFIT) for name in (WEIGHTS, VECTORS, CALIBRATION)]
+_CHECKPOINTS = [stage + CHECKPOINT for stage in ("", CALIBRATING, REFIT)]
+_CONTENT = (IDS, NAMES, DATA, SCORES, TOP, *_OF_A_MODEL)
 
 Arrays = dict[str, np.ndarray]
 
@@ -123,7 +126,7 @@ def _contiguous(arrays: Arrays) -> Arrays:
 
 def _as_json(value: Any) -> bytes:
     plain = asdict(value) if isinstance(value, Calibration) else value
-    return json.dumps(plain, ensure_ascii=False).encode()
+    return json_text(plain).encode()
 
 
 def write_whole(path: Path, content: bytes | Arrays) -> None:
@@ -222,8 +225,8 @@ class RunFolder:
     def names(self) -> dict[str, dict[str, str]]:
         return self._read(NAMES, json.loads) if self.has(NAMES) else {}
 
-    def calibration(self) -> Calibration:
-        return self._read(CALIBRATION, lambda content: Calibration(**json.loads(content)))
+    def calibration(self, stage: str = "") -> Calibration:
+        return self._read(stage + CALIBRATION, lambda content: Calibration(**json.loads(content)))
 
     def arrays(self, name: str) -> Arrays:
         return self._read(name, safetensors.numpy.load)

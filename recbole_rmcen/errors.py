@@ -3,9 +3,14 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from recbole_rmcen.escaping import printable
+
 
 class UserError(ValueError):
     """A fault in the settings, the data or a run folder. The message names the cause."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class DivergedError(UserError):

@@ -29,7 +29,7 @@ def test_tuned_values_are_valid_and_apply_by_the_data_sets_name(path, tmp_path):
     (tmp_path / path.stem).mkdir()
     for model, tuned in read_settings(path).get("models", {}).items():
         settings = resolve([], {"model": model, "dataset": path.stem, "data_path": tmp_path})
-        assert tuned.get("tuning_trials") or model in ("CKAN", "KGIC", "COAT", "CGKGR", "LKGR")
+        assert tuned.get("tuning_trials") or model == "CKAN"
         assert model != "RMCENPlus"  # It has one set of defaults for all data.
         assert {key: settings[key] for key in tuned} == tuned
 

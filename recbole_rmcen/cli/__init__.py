@@ -49,9 +49,12 @@ def train(**given: Any) -> None:
 @OWN_CLASS
 def evaluate(folder: Path, model: str | None) -> None:
     """Score a saved run again."""
+    from recbole_rmcen.artifacts import RunFolder
+    from recbole_rmcen.evaluation.split_summary import saved_summary
     from recbole_rmcen.pipeline import rebuilding
 
-    print_metrics(rebuilding.evaluate(folder, model))
+    metrics = rebuilding.evaluate(folder, model)
+    print_metrics({**metrics, "split": saved_summary(RunFolder(folder))})
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -55,7 +55,9 @@ def _table_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--link", type=PATH, help="item, entity.  [default: equal ids]")
 @click.option("--social", type=PATH, help="user, friend.")
 @click.option("--names", type=PATH, help="item, name.")
-@click.option("--threshold", type=float, help="Leave out the rows with a lower rating.")
+@click.option(
+    "--threshold", type=float, help="Lower ratings are dislikes.  [default: the scale's middle]"
+)
 @click.option("--time-format", help="Such as %d/%m/%Y, where dates are ambiguous.")
 @click.option("--attributes", help="The columns that become triples.  [default: all]")
 @click.option("--list-separator", default="|", show_default=True, help="Within an attribute.")

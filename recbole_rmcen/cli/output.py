@@ -1,12 +1,12 @@
 """Results go to standard output; everything else goes to standard error."""
 
-import json
 import logging
 import os
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from recbole_rmcen.escaping import json_text, printable
 from recbole_rmcen.experiments.markup import metric_title
 
 
@@ -22,7 +22,7 @@ class StderrHandler(logging.Handler):
         if _is_a_helper():
             return
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+        print(prefix + printable(record.getMessage()), file=sys.stderr)
 
 
 def print_metrics(result: Mapping[str, Any]) -> None:
@@ -33,6 +33,13 @@ def print_metrics(result: Mapping[str, Any]) -> None:
         values = (result[phase][key] for phase in ("valid", "test"))
         cells = ("n/a" if value is None else f"{value:.4f}" for value in values)
         print(f"{metric_title(key):<22}" + "".join(f"{cell:>10}" for cell in cells))
+    _print_split(result["split"])
+
+
+def _print_split(summary: Any) -> None:
+    from recbole_rmcen.evaluation.split_summary import sentence
+
+    print(sentence([summary]))
 
 
 def print_study(study: Any) -> None:
@@ -49,10 +56,10 @@ def print_study(study: Any) -> None:
 
 def print_tuning(tuning: Any) -> None:
     for model, best in tuning.best.items():
-        print(f"{model}: {tuning.scores[model]:.4f} on validation")
+        _write(f"{model}: {tuning.scores[model]:.4f} on validation\n")
         for key in tuning.searched[model]:
-            print(f"  {key}: {best[key]}")
-    print(f"Use them with --config_files {tuning.config_file}")
+            _write(f"  {key}: {best[key]}\n")
+    _write(f"{tuning.split}\nUse them with --config_files {tuning.config_file}\n")
 
 
 def print_counts(counts: Mapping[str, int]) -> None:
@@ -71,23 +78,24 @@ def print_report(report: Any) -> None:
         )
     if report.splits:
         print("\nSplits:", ", ".join(f"{size:,} {name}" for name, size in report.splits.items()))
+        _print_split(report.split)
     for files, size in report.overlap.items():
-        print(f"Overlap of {files}: {size:,} pairs")
+        _write(f"Overlap of {files}: {size:,} pairs\n")
     print(f"\nProblems: {len(report.problems) or 'none'}")
     for problem in report.problems:
         _write(f"  {problem}\n")
 
 
 def print_records(tables: Iterable[Any], form: str) -> None:
-    """Data frames as one CSV table or JSON list, each written as soon as it is there."""
+    """Data frames as one CSV or TSV table or JSON list, each written as soon as it is there."""
     from recbole_rmcen.data.spreadsheets import csv_text
 
     is_empty = True
     for number, table in enumerate(tables):
-        if form == "csv":
-            _write(csv_text(table, header=not number))
+        if form != "json":
+            _write(csv_text(table, not number, "," if form == "csv" else "\t"))
         elif len(table):
-            _write(("[" if is_empty else ",\n") + ",\n".join(map(_json, _records(table))))
+            _write(("[" if is_empty else ",\n") + ",\n".join(map(json_text, _records(table))))
             is_empty = False
     if form == "json":
         _write("[]\n" if is_empty else "]\n")
@@ -97,8 +105,8 @@ def print_explanation(parts: Any, top: int, form: str) -> None:
     from recbole_rmcen.serving.summary import largest, title
 
     if form == "json":
-        whole = {key: parts.attrs[key] for key in ("user_id", "item_id", "score")}
-        _write(_json(whole | {"parts": _records(parts)}) + "\n")
+        whole = {key: parts.attrs[key] for key in ("user_id", "item_id", "score", "rating")}
+        _write(json_text(whole | {"parts": _records(parts)}) + "\n")
     else:
         lines = (f"{value:+9.4f}  {path}\n" for path, value in largest(parts, top))
         _write(f"{title(parts)}\n{''.join(lines)}")
@@ -109,11 +117,8 @@ def _records(table: Any) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in cells.to_numpy().tolist()]
 
 
-_json = json.JSONEncoder(ensure_ascii=False).encode
-
-
 def _write(text: str) -> None:
     """As UTF-8, whatever the terminal's encoding, which may lack a name's letters."""
     sys.stdout.flush()
-    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.write(printable(text).encode())
     sys.stdout.flush()

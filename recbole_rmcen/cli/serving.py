@@ -3,7 +3,6 @@
 import atexit
 import csv
 import gc
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,21 +59,20 @@ def predict(**given: Any) -> None:
     """Score the user_id and item_id pairs of a table."""
     from recbole_rmcen.serving import commands
 
-    scored = commands.predict(**given)
-    scored.to_csv(sys.stdout.buffer, sep="\t", index=False, lineterminator="\n", encoding="utf-8")
+    print_records([commands.predict(**given)], "tsv")
 
 
 @click.command(context_settings=EITHER_SPELLING)
 @click.option("--user", multiple=True, help="A user's id. Repeat it for several.")
-@click.option("--users-file", type=PATH, help="A file of users' ids.")
+@click.option("--users-file", type=PATH, multiple=True, help="A file of users' ids.")
 @click.option("--all", "everyone", is_flag=True, help="Every user.")
 @_HISTORY
 @click.option("-k", "--k", default=20, show_default=True, help="Items for each user.")
-@click.option("--include-seen", is_flag=True, help="Also give items that the user has.")
+@click.option("--include-seen", is_flag=True, help="Also give items that the user has a row for.")
 @_list_option("--allow", "Give only these items.")
-@click.option("--allow-file", type=PATH, help="A file of allowed items.")
+@click.option("--allow-file", type=PATH, multiple=True, help="Allowed items, for all or by user.")
 @_list_option("--ban", "Never give these items.")
-@click.option("--ban-file", type=PATH, help="A file of banned items.")
+@click.option("--ban-file", type=PATH, multiple=True, help="Banned items, for all or by user.")
 @click.option("--format", "form", type=click.Choice(["csv", "json"]), default="csv")
 @_with_a_run
 def recommend(
@@ -86,19 +84,14 @@ def recommend(
         raise UserError(
             "Say whom to recommend for, with one of --user, --users-file, --all and --items."
         )
-    from recbole_rmcen.data.tables.lists import read_ids
+    from recbole_rmcen.data.tables.lists import ListFile
     from recbole_rmcen.serving.commands import load
 
-    def joined(ids: Any, path: Path | None, role: str) -> Any:
-        if path is None:
-            return ids
-        listed = read_ids(path, role, encoding)
-        return listed if ids is None else [*ids, *listed]
+    def joined(ids: Any, paths: tuple[Path, ...]) -> Any:
+        return [*(ids or ()), *(ListFile(path, encoding) for path in paths)] if paths else ids
 
-    users = joined(given["user"] or None, given["users_file"], "user")
-    options = {
-        name: joined(given[name], given[f"{name}_file"], "item") for name in ("allow", "ban")
-    }
+    users = joined(given["user"] or None, given["users_file"])
+    options = {name: joined(given[name], given[f"{name}_file"]) for name in ("allow", "ban")}
     options |= {name: given[name] for name in ("k", "include_seen")}
     saved = load(run, model, new_items, encoding)
     if given["items"] is None:

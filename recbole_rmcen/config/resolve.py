@@ -34,9 +34,9 @@ from recbole_rmcen.registry.catalogue import MODELS, family, model_name, recbole
 log = logging.getLogger(__name__)
 
 
-def resolve(config_files: ConfigFiles, flags: Settings) -> Settings:
+def resolve(config_files: ConfigFiles, flags: Settings, below: Settings | None = None) -> Settings:
     """properties/, then the data set's own settings, then `config_files`, then `flags`; checked."""
-    sources = Sources(config_files, flags)
+    sources = Sources(config_files, flags, below)
     sources.check([sources.model])
     return sources.settings(sources.model)
 

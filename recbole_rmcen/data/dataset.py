@@ -32,8 +32,8 @@ class KnowledgeDataset(CarefulLoading):
     """For each triple, whether the setting false_triples added it."""
     positives_by_split: list[Rows]
     """Once the protocol has split the rows: all positives, even those that it cannot score."""
-    share_left_out: float
-    """Likewise: the share of the test rows whose users have no training positive."""
+    shares_left_out: dict[str, float]
+    """Likewise: the share of the `validation` rows and of the `test` rows that is not scored."""
 
     @classmethod
     def restore(cls, config: Any, ids: dict[str, list[str]], triples: np.ndarray) -> Self:
@@ -111,7 +111,7 @@ class KnowledgeDataset(CarefulLoading):
         """RecBole's split by `eval_args` or `benchmark_filename`, label-0 rows included."""
         if "TS" in self.config["eval_args"]["split"] and not hasattr(self, "time_based_split"):
             raise UserError("The split TS needs RecBole 1.2.1. Use RS with `order: TO` instead.")
-        if self._splits_by_time():
+        if self.splits_by_time:
             if self.time_field not in self.inter_feat:
                 raise UserError(f"A split by time needs the column {self.time_field}:float.")
             # RecBole sorts in float32, which cannot tell Unix times a minute apart.

@@ -34,6 +34,8 @@ class CarefulLoading(KnowledgeBasedDataset):
     kg_feat: Any
     has_label_column = False
     """Whether the files gave the labels, rather than `threshold` or nothing."""
+    n_in_earlier_files: tuple[int, ...] = (0, 0)
+    """Of rows that come split: those of validation and of test that were left out as repeats."""
 
     def file(self, suffix: str) -> Path:
         return Path(self.dataset_path, f"{self.dataset_name}.{suffix}")
@@ -54,7 +56,8 @@ class CarefulLoading(KnowledgeBasedDataset):
     def _file_format(self) -> tuple[str, str]:
         return self.config["field_separator"], self.config["encoding"] or "utf-8"
 
-    def _splits_by_time(self) -> bool:
+    @property
+    def splits_by_time(self) -> bool:
         how = self.config["eval_args"]
         by_time = how["order"] == "TO" or "TS" in how["split"]
         return by_time and self.benchmark_filename_list is None
@@ -92,7 +95,10 @@ class CarefulLoading(KnowledgeBasedDataset):
             self.inter_feat = self._with_dislikes(parts[0])
             return
         parts = [self._merged(Origin(p), part) for p, part in zip(paths, parts, strict=True)]
-        parts = self._without_overlap(paths, parts)
+        whole, parts = parts, self._without_overlap(paths, parts)
+        self.n_in_earlier_files = tuple(len(a) - len(b) for a, b in zip(whole, parts, strict=True))[
+            1:
+        ]
         self.inter_feat = pd.concat(parts, ignore_index=True)
         self.file_size_list = list(map(len, parts))
 
@@ -139,7 +145,7 @@ class CarefulLoading(KnowledgeBasedDataset):
             return None
         needed, times, is_of_rows = [], [], source == FeatureSource.INTERACTION
         if is_of_rows:
-            times = [self.time_field] * self._splits_by_time()
+            times = [self.time_field] * self.splits_by_time
             needed = [self.label_field, *(self.config["threshold"] or ())]
             needed += [] if self.is_imported else times
 
@@ -190,7 +196,7 @@ class CarefulLoading(KnowledgeBasedDataset):
 
     def _date_undated_rows(self, origin: Origin, table: pd.DataFrame) -> None:
         """An import allows them, and chose the split by time, so they must not stop training."""
-        if self.is_imported and self._splits_by_time() and self.time_field in table:
+        if self.is_imported and self.splits_by_time and self.time_field in table:
             times = table[self.time_field]
             origin.note(table.index[times.isna()], "no time in {}, which count as the oldest.")
             table[self.time_field] = times.fillna(-np.inf)

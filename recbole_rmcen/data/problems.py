@@ -9,6 +9,7 @@ from typing import Any, Self
 import pandas as pd
 
 from recbole_rmcen.errors import UserError
+from recbole_rmcen.escaping import printable
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ def reporting() -> Iterator[list[str]]:
 
 def note(text: str, loss: bool = True) -> None:
     """A loss of rows is a warning, so that Python shows it even where no log is set up."""
+    text = printable(text)
     if (notes := _report.get()) is not None:
         notes.append(text)
     else:

@@ -1,10 +1,20 @@
-"""What validation teaches about the scale of the scores."""
+"""What held-out rows teach about the scale of the scores."""
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from recbole_rmcen.artifacts import Calibration
+from recbole_rmcen.data.rows import Rows
 from recbole_rmcen.evaluation.metrics import best_f1_threshold
+
+
+def rows_to_calibrate_on(test: Rows, is_by_time: bool, seed: int) -> Rows:
+    """Half of the test rows of each label. Under a split by time, they are the later positives."""
+    order = np.random.default_rng(seed).permutation(len(test))
+    positives, negatives = (order[test.labels[order] == label] for label in (1, 0))
+    if is_by_time:
+        positives.sort()
+    return test[np.r_[positives[len(positives) // 2 :], negatives[len(negatives) // 2 :]]]
 
 
 def calibrate(labels: np.ndarray, scores: np.ndarray) -> Calibration:

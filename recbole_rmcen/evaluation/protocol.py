@@ -15,6 +15,8 @@ from recbole_rmcen.errors import UserError
 
 log = logging.getLogger(__name__)
 
+_OTHER_SPLITS = " To cut each user's rows apart, pass --eval_args='{group_by: user}'."
+
 
 class Splits(NamedTuple):
     train: Rows
@@ -43,14 +45,20 @@ def split(dataset: KnowledgeDataset) -> Splits:
     _note_users_with_every_item(dataset, touched[1])
     dataset.positives_by_split = [part.positives() for part in parts]
     train = dataset.positives_by_split[0]
-    held_out = []
-    for name, part, known, generator in zip(
-        ("validation", "test"), parts[1:], touched, generators, strict=True
+    held_out, dataset.shares_left_out = [], {}
+    for name, part, n_repeated, known, generator in zip(
+        ("validation", "test"),
+        parts[1:],
+        dataset.n_in_earlier_files,
+        touched,
+        generators,
+        strict=True,
     ):
         rows = part[np.isin(part.users, train.users)]
         if len(rows) < len(part):
             left_out = len(part) - len(rows)
             log.info(f"Left out {left_out:,} {name} rows of users with no training positive.")
+        dataset.shares_left_out[name] = 1 - len(rows) / max(len(part) + n_repeated, 1)
         if rows.labels.all():
             rows += draw_negatives(rows, known, catalogue, generator)
         if len(np.unique(rows.labels)) < 2:
@@ -58,6 +66,8 @@ def split(dataset: KnowledgeDataset) -> Splits:
                 f"Too little data: the {name} split needs a positive and a negative row among the "
                 f"users who have a training positive. It has {rows.labels.sum()} and "
                 f"{len(rows) - rows.labels.sum()}; training has {len(train)} positives."
+                + _OTHER_SPLITS
+                * (dataset.splits_by_time and config["eval_args"]["group_by"] != "user")
             )
         held_out.append(rows)
     if share := config["drop_interactions"]:

@@ -7,7 +7,7 @@ import torch
 
 from recbole_rmcen import team
 from recbole_rmcen.artifacts import Arrays
-from recbole_rmcen.data.rows import Rows
+from recbole_rmcen.data.rows import pair_matrix
 from recbole_rmcen.evaluation.ranking import blocks
 from recbole_rmcen.nn.top import top
 
@@ -17,8 +17,9 @@ _MOST_EXTRA_SCORES = 500_000_000
 
 
 class TopLists:
-    def __init__(self, seen: Rows, shape: tuple[int, int]) -> None:
-        self._seen, self._n_items = seen.matrix(shape), shape[1]
+    def __init__(self, seen: np.ndarray, shape: tuple[int, int]) -> None:
+        """`seen` has pairs of a user and an item."""
+        self._seen, self._n_items = pair_matrix(seen[:, 0], seen[:, 1], shape), shape[1]
         self._items = np.zeros((shape[0], min(LENGTH, shape[1])), dtype=np.int32)
         self._scores = np.zeros(self._items.shape, dtype=np.float32)
         self._has_list = np.zeros(shape[0], dtype=np.uint8)

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from recbole_rmcen.escaping import printable
+
 _TITLES = {
     title.lower(): title for title in ("AUC", "GAUC", "F1", "F1_at_half", "NDCG", "MRR", "MAP")
 }
@@ -60,7 +62,7 @@ def latex(table: Table) -> str:
     """It needs the packages booktabs and adjustbox."""
 
     def text(cell: str) -> str:
-        escaped = re.sub(r"(?<![^\s}])-(?=\d\.\d)", "$-$", cell.translate(_LATEX))
+        escaped = re.sub(r"(?<![^\s}])-(?=\d\.\d)", "$-$", printable(cell).translate(_LATEX))
         return rf"\textbf{{{escaped}}}" if isinstance(cell, Bold) else escaped
 
     def line(row: list[str]) -> str:

@@ -62,7 +62,7 @@ class Plan:
         """This first does the tuning, if there is any."""
         if not (self._tuner and self.needs_tuning):
             return self.untuned_runs
-        tuning = self._tuner.run(workers)
+        tuning = self._tuner.run(workers, self._tuner.check_data())
         return self._runs(tuning.best, tuning.errors)
 
     def _runs(self, chosen: dict[str, Settings], errors: dict[str, str]) -> list[Run]:

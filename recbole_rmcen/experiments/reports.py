@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from recbole_rmcen.config.files import Settings
 from recbole_rmcen.config.schema import INERT_KEYS, PROTOCOL_KEYS
 from recbole_rmcen.errors import UserError
+from recbole_rmcen.escaping import printable
 from recbole_rmcen.experiments import effects, markup, plots, tables
 from recbole_rmcen.experiments.results import Comparison
 from recbole_rmcen.experiments.study import OF_VARIANTS, REPORTS, write_csv
@@ -31,7 +32,7 @@ def write_reports(comparison: Comparison) -> None:
     if not comparison.finished:
         reasons = dict.fromkeys(f"{run.name}: {run.error}" for run in comparison.runs)
         raise UserError("\n".join(["No run finished.", *reasons]))
-    write_csv(comparison.significance, folder / "significance.csv")
+    write_csv(comparison.significance.assign(split=comparison.split), folder / "significance.csv")
 
     shown = tables.tables(comparison)
     _write(folder / "table.md", *map(markup.markdown, shown))
@@ -39,6 +40,7 @@ def write_reports(comparison: Comparison) -> None:
     with rc_context({"pdf.fonttype": 42}):  # Publishers refuse the default, Type 3 fonts.
         for name, plot in _plots(comparison).items():
             figure = plot(comparison)
+            figure.supxlabel(comparison.split, fontsize="small", color="dimgrey")
             figure.savefig(folder / f"{name}.png", dpi=200)
             figure.savefig(folder / f"{name}.pdf")
     _write(folder / "report.html", _page(comparison))
@@ -81,4 +83,4 @@ def _yaml(settings: Settings, keys: Set[str]) -> str:
 
 
 def _write(path: Path, *parts: str) -> None:
-    path.write_text("\n".join(parts), encoding="utf-8")
+    path.write_text(printable("\n".join(parts)), encoding="utf-8")

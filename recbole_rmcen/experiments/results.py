@@ -11,6 +11,7 @@ from recbole_rmcen import artifacts
 from recbole_rmcen.config.files import Settings
 from recbole_rmcen.config.schema import UNCHANGED
 from recbole_rmcen.errors import UserError
+from recbole_rmcen.evaluation.split_summary import SplitSummary, as_columns, saved_summary, sentence
 from recbole_rmcen.experiments.significance import against_best_baseline
 from recbole_rmcen.experiments.space import Space
 from recbole_rmcen.experiments.study import table_of, uses_friends
@@ -51,6 +52,10 @@ class Run:
     @cached_property
     def result(self) -> dict[str, Any]:
         return self.saved.result()
+
+    @cached_property
+    def split(self) -> SplitSummary:
+        return saved_summary(self.saved)
 
     def checked(self) -> "Run":
         """A damaged folder costs its own row, not the report."""
@@ -144,6 +149,11 @@ class Comparison:
             tests.append(against_best_baseline(group, [usual.name], self.metrics))
         return pd.concat([table for table in tests if len(table)] or tests, ignore_index=True)
 
+    @property
+    def split(self) -> str:
+        """A sentence on what the figures rest on."""
+        return sentence([run.split for run in self.finished])
+
     @cached_property
     def versions(self) -> list[str]:
         of_runs = (run.result["versions"].items() for run in self.finished)
@@ -178,21 +188,25 @@ class Comparison:
             row |= {"variant": run.variant} | {key: run.settings.get(key) for key in self.varied}
         result = None if run.error else run.result
         if result:
-            row |= result["test"] | {
-                "valid_auc": result["valid"]["auc"],
-                "epochs": result["epochs"],
-                "best_epoch": result["best_epoch"],
-                # From the construction on, since that is where some models do all their work.
-                "train_seconds": result["history"][-1]["seconds"],
-                "epoch_seconds": result["seconds"]["epoch"],
-                "rank_seconds": result["seconds"]["rank_all"],
-                "peak_rss_mb": result["peak_rss_mb"],
-                "threads": result["threads"],
-                "tuning_trials": run.settings["tuning_trials"],
-                "use_social": uses_friends(run.settings),
-                "data_sha256": result["data_sha256"],
-                "run": run.folder.relative_to(self.folder.absolute()).as_posix(),
-            }
+            row |= (
+                result["test"]
+                | as_columns(run.split)
+                | {
+                    "valid_auc": result["valid"]["auc"],
+                    "epochs": result["epochs"],
+                    "best_epoch": result["best_epoch"],
+                    # From the construction on, since that is where some models do all their work.
+                    "train_seconds": result["history"][-1]["seconds"],
+                    "epoch_seconds": result["seconds"]["epoch"],
+                    "rank_seconds": result["seconds"]["rank_all"],
+                    "peak_rss_mb": result["peak_rss_mb"],
+                    "threads": result["threads"],
+                    "tuning_trials": run.settings["tuning_trials"],
+                    "use_social": uses_friends(run.settings),
+                    "data_sha256": result["data_sha256"],
+                    "run": run.folder.relative_to(self.folder.absolute()).as_posix(),
+                }
+            )
             row |= {
                 f"attention_{key}": value for key, value in (result.get("attention") or {}).items()
             }

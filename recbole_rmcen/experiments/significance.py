@@ -18,6 +18,8 @@ from recbole_rmcen.evaluation.metrics import user_aucs
 
 N_RESAMPLES = 2000
 LEVEL = 0.05
+FEWEST_USERS = 30
+"""On fewer, a few users decide, and neither the t-test nor the bootstrap holds its level."""
 COLUMNS = [
     *("metric", "model", "baseline", "seeds", "users", "difference", "low", "high"),
     *("p_users", "p_users_holm", "p_seeds", "p_seeds_holm"),
@@ -50,15 +52,17 @@ def against_best_baseline(
             paired = [terms[model][s].of[metric] - terms[best][s].of[metric] for s in gaps.index]
             differences.append(np.mean(paired, axis=0)[tested])
             n_users = len(differences[-1])
-            rows.append(
-                {"metric": metric, "model": model, "baseline": best, "seeds": len(gaps)}
-                | {"users": n_users, "difference": gaps.mean(), "p_seeds": _p(gaps.to_numpy())}
-                | {"p_users": _p(gaps.mean() + n_users * differences[-1])}
-            )
+            row = {"metric": metric, "model": model, "baseline": best, "seeds": len(gaps)}
+            row |= {"users": n_users, "difference": gaps.mean()}
+            if min(terms[model][seed].n_counted[metric] for seed in gaps.index) >= FEWEST_USERS:
+                row["p_users"] = _p(gaps.mean() + n_users * differences[-1])
+                row["p_seeds"] = _p(gaps.to_numpy())
+            rows.append(row)
     table = pd.DataFrame(rows, columns=COLUMNS)
     if rows:
         shifts = _bootstrap(np.stack(differences, axis=1))
-        table["low"], table["high"] = (table["difference"] + shift for shift in shifts)
+        centres = table["difference"].where(table["p_users"].notna())
+        table["low"], table["high"] = (centres + shift for shift in shifts)
         for name in ("p_users", "p_seeds"):
             known = table.dropna(subset=name).groupby("metric")[name]
             table[f"{name}_holm"] = known.transform(lambda p: multipletests(p, method="holm")[1])
@@ -84,12 +88,16 @@ class _Terms:
         scores = saved["test"].astype(np.float64)
         self.tested = np.bincount(rows.users, minlength=self._n_users) > 0
         chosen = scores >= folder.calibration().f1_threshold
+        means = {"gauc": user_aucs(rows.labels, scores, rows.users)}
+        means |= {name: saved[name] for name in metrics if name in saved}
+        self.n_counted = dict.fromkeys(("auc", "f1"), len(np.unique(rows.positives().users)))
+        """For each metric, the users that it rests on."""
+        self.n_counted |= {name: int(np.sum(~np.isnan(own))) for name, own in means.items()}
         self.of = {
             "auc": self._of_auc(rows, scores),
-            "gauc": self._of_mean(user_aucs(rows.labels, scores, rows.users)),
             "f1": self._of_ratio(rows.users, 2 * chosen * rows.labels, chosen + rows.labels),
         }
-        self.of |= {name: self._of_mean(saved[name]) for name in metrics if name in saved}
+        self.of |= {name: self._of_mean(own) for name, own in means.items()}
 
     def _of_auc(self, rows: Rows, scores: np.ndarray) -> np.ndarray:
         ranks, terms = rankdata(scores), []

@@ -20,6 +20,7 @@ from recbole_rmcen.config.run_config import RunConfig
 from recbole_rmcen.config.schema import INERT_KEYS, PROTOCOL_KEYS, UNCHANGED
 from recbole_rmcen.data.spreadsheets import csv_text
 from recbole_rmcen.errors import UserError
+from recbole_rmcen.evaluation.split_summary import sentence, summarise
 from recbole_rmcen.pipeline.building import load_data
 from recbole_rmcen.pipeline.record import digest
 from recbole_rmcen.registry.catalogue import (
@@ -71,9 +72,11 @@ def check_same_protocol(of_models: Sequence[Settings]) -> None:
                 )
 
 
-def check_data(of_runs: Sequence[Settings]) -> None:
-    """Bad data is one mistake, not a failure of every model."""
-    load_data(RunConfig(max(of_runs, key=uses_friends)))
+def check_data(of_runs: Sequence[Settings]) -> str:
+    """Bad data is one mistake, not a failure of every model. Returns a sentence on validation."""
+    dataset, splits = load_data(RunConfig(max(of_runs, key=uses_friends)))
+    summary = summarise(dataset.config, splits.valid.users, dataset.shares_left_out["validation"])
+    return sentence([summary], "validation")
 
 
 def uses_friends(settings: Settings) -> bool:

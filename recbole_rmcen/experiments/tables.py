@@ -4,7 +4,7 @@ import pandas as pd
 
 from recbole_rmcen.experiments.markup import Bold, Table, metric_title
 from recbole_rmcen.experiments.results import Comparison, tuning_budgets
-from recbole_rmcen.experiments.significance import LEVEL, N_RESAMPLES
+from recbole_rmcen.experiments.significance import FEWEST_USERS, LEVEL, N_RESAMPLES
 
 
 def tables(comparison: Comparison) -> list[Table]:
@@ -42,7 +42,7 @@ def figures(comparison: Comparison) -> Table:
     rival = "the model that it varies" if comparison.varied else "the best baseline"
     notes = [f"* Better than {rival}, with p < {LEVEL} over users."] * bool(starred)
     title = f"{comparison.protocol['dataset']}: test metrics, {over} {seeds}"
-    return Table(title, header, rows, notes + _caveats(comparison))
+    return Table(title, header, rows, [comparison.split, *notes, *_caveats(comparison)])
 
 
 def differences(comparison: Comparison, metrics: list[str]) -> list[Table]:
@@ -54,7 +54,7 @@ def differences(comparison: Comparison, metrics: list[str]) -> list[Table]:
             [
                 comparison.label(test.model),
                 f"{test.difference:+.4f}",
-                f"[{test.low:+.4f}, {test.high:+.4f}]",
+                _interval(test.low, test.high),
                 *map(_p_value, (test.p_users_holm, test.p_seeds_holm)),
             ]
             for test in tests.itertuples()
@@ -62,7 +62,7 @@ def differences(comparison: Comparison, metrics: list[str]) -> list[Table]:
         if metric in metrics:
             which = "" if comparison.varied else "the best baseline, "
             title = f"{metric_title(metric)} against {which}{comparison.usual_label(baseline)}"
-            found.append(Table(title, header, rows, []))
+            found.append(Table(title, header, rows, [comparison.split]))
     if found:
         found[-1].notes.append(
             f"Intervals are from {N_RESAMPLES:,} resamples of the users. The p-values are of "
@@ -79,8 +79,8 @@ def knowledge(comparison: Comparison) -> list[Table]:
             comparison.usual_label(test.baseline),
             metric_title(test.metric),
             "no KG" if how == "none" else "a shuffled KG",
-            f"{-test.difference:+.4f} [{-test.high:+.4f}, {-test.low:+.4f}]",
-            "it helps" if test.high < 0 else "it harms" if test.low > 0 else "within noise",
+            f"{-test.difference:+.4f} {_interval(-test.high, -test.low)}",
+            _verdict(-test.high, -test.low),
         ]
         for test in tests[tests["metric"].str.fullmatch("auc|recall@.*")].itertuples()
         for how in ("none", "shuffled")
@@ -88,7 +88,7 @@ def knowledge(comparison: Comparison) -> list[Table]:
     ]
     if rows:
         header = ["Model", "Metric", "Against", f"Gain, {1 - LEVEL:.0%} interval", "Verdict"]
-        found.append(Table("Does the KG help?", header, rows, []))
+        found.append(Table("Does the KG help?", header, rows, [comparison.split]))
     if "attention_auc" in comparison.results:
         columns = ["attention_true", "attention_false", "attention_auc"]
         rows = [
@@ -98,7 +98,9 @@ def knowledge(comparison: Comparison) -> list[Table]:
         ]
         header = ["Model", "Weight of true", "Weight of false", "True outweighs false"]
         note = "The last is the chance of that for a random pair: 0.5 means no suppression."
-        found.append(Table("Does attention suppress false triples?", header, rows, [note]))
+        found.append(
+            Table("Does attention suppress false triples?", header, rows, [comparison.split, note])
+        )
     return found
 
 
@@ -110,6 +112,12 @@ def _caveats(comparison: Comparison) -> list[str]:
         if run.error and run.name in survivors
     ]
     notes += _fewer_seeds(comparison)
+    tests = comparison.significance
+    if untested := tests["metric"][tests["p_users"].isna()].unique().tolist():
+        notes.append(
+            f"Fewer than {FEWEST_USERS} users count in {', '.join(map(metric_title, untested))}, "
+            "which is too few to tell a difference from chance."
+        )
     if len(tuning_budgets(list(comparison.settings.values()))) > 1:
         notes.append("The models had different numbers of tuning trials, so this is no fair test.")
     if comparison.results["threads"].nunique() > 1:
@@ -134,6 +142,16 @@ def _mean_and_deviation(figure: pd.Series) -> str:
     if pd.isna(figure["mean"]):
         return "n/a"
     return f"{figure['mean']:.4f}" + (f" ± {figure['std']:.4f}" if figure["count"] > 1 else "")
+
+
+def _interval(low: float, high: float) -> str:
+    return "n/a" if pd.isna(low) else f"[{low:+.4f}, {high:+.4f}]"
+
+
+def _verdict(low: float, high: float) -> str:
+    if pd.isna(low):
+        return "too few users"
+    return "it helps" if low > 0 else "it harms" if high < 0 else "within noise"
 
 
 def _p_value(p: float) -> str:

@@ -38,6 +38,8 @@ class Tuning:
     """Why no trial of a model finished."""
     trials: pd.DataFrame
     config_file: Path
+    split: str
+    """A sentence on the validation rows that the scores are of."""
 
 
 def tune(
@@ -69,9 +71,9 @@ def tune(
     tuner = Tuner(sources, names, space, trials, folder, storage=storage)
     if not tuner.searches:
         raise UserError(f"There is nothing to search for {', '.join(names)}.")
-    study.check_data([search.settings for search in tuner.searches])
+    split = tuner.check_data()
     with workers_for(folder, jobs, cluster) as workers:
-        tuning = tuner.run(workers)
+        tuning = tuner.run(workers, split)
     if not tuning.best:
         raise UserError("\n".join(f"{model}: {error}" for model, error in tuning.errors.items()))
     return tuning
@@ -104,7 +106,10 @@ class Tuner:
                 name = study.work_name(start, data, repr(own.distributions))
                 self.searches.append(Search(name, database, start, own, data, n_trials, owner))
 
-    def run(self, workers: Workers) -> Tuning:
+    def check_data(self) -> str:
+        return study.check_data([search.settings for search in self.searches])
+
+    def run(self, workers: Workers, split: str) -> Tuning:
         studies = {search.name: search.resume() for search in self.searches}
         sent = [replace(each, settings=study.for_worker(each.settings)) for each in self.searches]
         best, scores, errors, rows = {}, {}, {}, []
@@ -117,12 +122,12 @@ class Tuner:
                 log.warning("%s: %s", model, errors[model])
             else:
                 best[model], scores[model] = self._chosen(search, winner.params), winner.values[0]
-        table = study.table_of(rows)
+        table = study.table_of(rows).assign(split=split)
         study.write_csv(table, self._folder / "trials.csv")
         if best:
             self._write_best(best)
         searched = {s.settings["model"]: list(s.space.distributions) for s in self.searches}
-        return Tuning(best, scores, searched, errors, table, self._folder / BEST)
+        return Tuning(best, scores, searched, errors, table, self._folder / BEST, split)
 
     def _space(self, model: str, written: Settings | None) -> Space:
         check_keys(model_section(written or {}, model), [model])

@@ -72,6 +72,8 @@ class Recommender(KnowledgeRecommender):
     """If not, one epoch is all that it gets."""
     fewest_steps = 1
     """Of an epoch. On small data, the batches shrink to make that many."""
+    keeps_its_scale = False
+    """Whether a score means the same chance after training on more rows."""
     predicts_by_user = False
     """Whether `predict` costs by the distinct user, so that it should get all pairs at once."""
 

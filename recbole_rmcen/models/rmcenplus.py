@@ -59,6 +59,7 @@ class RMCENPlus(ContrastiveRecommender):
     settings_class = RMCENPlusSettings
     settings: RMCENPlusSettings
     predicts_by_user = True
+    keeps_its_scale = True  # The head is a logistic model of rows that it hides from itself.
     # The vectors learn popularity first, which the head knows already, so the blend gets worse
     # for some dozens of steps. Those must not use up the patience of early stopping.
     fewest_steps = 20

@@ -17,6 +17,7 @@ from recbole_rmcen.data.rows import pair_matrix
 from recbole_rmcen.data.sampling import make_sampler
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.evaluation.protocol import split
+from recbole_rmcen.evaluation.split_summary import SplitSummary, summarise
 from recbole_rmcen.pipeline.building import load_dataset
 
 _FEWEST_HOPS = 3
@@ -36,6 +37,7 @@ class DataReport:
     overlap: dict[str, int]
     """The pairs that two files shared before they were left out, or that two splits share."""
     problems: list[str]
+    split: SplitSummary | None
 
 
 def check_data(config_files: ConfigFiles = (), **settings: Any) -> DataReport:
@@ -52,10 +54,10 @@ def check_data(config_files: ConfigFiles = (), **settings: Any) -> DataReport:
         sizes = _sizes(dataset, triples)
         hops = _hops(dataset, triples)
         _note_empty_hop(dataset, hops)
-        splits, overlap = _splits(dataset)
+        splits, overlap, summary = _splits(dataset)
     sparsity = 1 - sizes["rows"] / (sizes["users"] * sizes["items"])
     share = sizes["items with knowledge"] / sizes["items"]
-    return DataReport(sizes, sparsity, share, hops, splits, overlap, problems)
+    return DataReport(sizes, sparsity, share, hops, splits, overlap, problems, summary)
 
 
 def _note_leaks_set_aside(dataset: KnowledgeDataset) -> None:
@@ -126,17 +128,20 @@ def _note_empty_hop(dataset: KnowledgeDataset, hops: pd.DataFrame) -> None:
         )
 
 
-def _splits(dataset: KnowledgeDataset) -> tuple[dict[str, int], dict[str, int]]:
+def _splits(
+    dataset: KnowledgeDataset,
+) -> tuple[dict[str, int], dict[str, int], SplitSummary | None]:
     overlap = dict(dataset.overlap)
     try:
         parts = split(dataset)._asdict()
         make_sampler(dataset, parts["train"], "uniform")
     except UserError as error:
         note(f"Training would stop. {error}")
-        return {}, overlap
+        return {}, overlap, None
     if not overlap:
         liked = {name: rows.positives() for name, rows in parts.items()}
         pairs = {name: rows.users * dataset.item_num + rows.items for name, rows in liked.items()}
         for first, second in (("train", "valid"), ("train", "test"), ("valid", "test")):
             overlap[f"{first} and {second}"] = int(np.isin(pairs[second], pairs[first]).sum())
-    return {name: len(rows) for name, rows in parts.items()}, overlap
+    summary = summarise(dataset.config, parts["test"].users, dataset.shares_left_out["test"])
+    return {name: len(rows) for name, rows in parts.items()}, overlap, summary

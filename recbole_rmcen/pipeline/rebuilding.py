@@ -8,6 +8,7 @@ import numpy as np
 
 from recbole_rmcen import artifacts, team
 from recbole_rmcen.config.run_config import RunConfig
+from recbole_rmcen.config.schema import OF_OLDER_RUNS
 from recbole_rmcen.data.dataset import KnowledgeDataset
 from recbole_rmcen.data.rows import Rows
 from recbole_rmcen.data.seeding import seeded
@@ -22,14 +23,6 @@ log = logging.getLogger(__name__)
 
 _TOLERANCE = 1e-3  # Of the largest score: far above another device's rounding.
 _ROWS_CHECKED_BY_USER = 64
-# Settings that earlier releases did not save.
-_OF_RUNS_WITHOUT_THEM = {
-    "use_social": False,
-    "social_weight": 1.0,
-    "auto_temperature": False,
-    "exact_channels_up_to": None,
-    "rank_all_items_up_to": None,
-}
 
 
 def evaluate(run: str | Path, model: Any = None) -> dict[str, Metrics]:
@@ -59,7 +52,7 @@ def rebuild(folder: artifacts.RunFolder, model: Any = None, stage: str = "") -> 
             "import. Name the class yourself, with --model or model=."
         )
     try:
-        config = RunConfig(_OF_RUNS_WITHOUT_THEM | settings)
+        config = RunConfig(OF_OLDER_RUNS | settings)
         splits = Splits(*(Rows.from_array(data[name]) for name in Splits._fields))
         if stage:
             splits = splits._replace(train=Rows.from_array(data["refit"]))

@@ -16,11 +16,15 @@ from pathlib import Path
 import numpy as np
 
 from recbole_rmcen import __version__
+from recbole_rmcen.escaping import printable
 
 _PACKAGES = ("recbole", "torch", "numpy", "scipy", "pandas")
 
 
 class _LogFile(logging.FileHandler):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
     def handleError(self, record: logging.LogRecord) -> None:
         """A full disk gets one message, from the next file that the run cannot write."""
         if not isinstance(sys.exception(), OSError):

@@ -4,8 +4,15 @@ from pathlib import Path
 
 from recbole_rmcen import artifacts
 from recbole_rmcen.config.files import ConfigFiles, Settings, listed_files
+from recbole_rmcen.config.model_schema import model_schema
 from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.config.schema import INERT_KEYS, MACHINE_KEYS, UNCHANGED
+from recbole_rmcen.config.schema import (
+    INERT_KEYS,
+    MACHINE_KEYS,
+    OF_OLDER_RUNS,
+    UNCHANGED,
+    RunSettings,
+)
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.registry.catalogue import is_users_own, model_name
 
@@ -17,14 +24,16 @@ def _has_begun(folder: Path) -> bool:
 
 def resumed_settings(folder: Path, config_files: ConfigFiles, flags: Settings) -> Settings:
     """The folder's settings lie below those that are given, so none has to be given again."""
-    files = listed_files(config_files)
+    files, unsaved = listed_files(config_files), {}
     if _has_begun(folder):
         saved = str(artifacts.read_settings(folder).get("model"))
         # A run folder may not choose code to import.
         assumed = None if is_users_own(saved) else saved
         if model_name(flags.get("model", assumed)) == saved:
             files.insert(0, folder / artifacts.CONFIG)
-    return resolve(files, flags)
+            keys = RunSettings.model_fields | model_schema(saved).model_fields
+            unsaved = {key: value for key, value in OF_OLDER_RUNS.items() if key in keys}
+    return resolve(files, flags, unsaved)
 
 
 def check_same_settings(folder: Path, settings: Settings, is_finished: bool) -> None:

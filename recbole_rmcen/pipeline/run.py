@@ -14,10 +14,13 @@ import torch
 from recbole_rmcen import artifacts, team
 from recbole_rmcen.config.files import ConfigFiles, Settings
 from recbole_rmcen.config.resolve import resolve
+from recbole_rmcen.data.rows import Rows
 from recbole_rmcen.data.sampling import make_sampler
 from recbole_rmcen.errors import DivergedError, UserError
-from recbole_rmcen.evaluation.calibration import calibrate
+from recbole_rmcen.evaluation.calibration import calibrate, rows_to_calibrate_on
+from recbole_rmcen.evaluation.protocol import Splits
 from recbole_rmcen.evaluation.scorer import Scorer
+from recbole_rmcen.evaluation.split_summary import saved_summary, summarise
 from recbole_rmcen.evaluation.suppression import suppression
 from recbole_rmcen.evaluation.top_lists import TopLists
 from recbole_rmcen.models.base import scores_by_vectors
@@ -99,7 +102,7 @@ def _finished(folder: Path, config_files: ConfigFiles, flags: Settings) -> dict[
         settings = resuming.resumed_settings(folder, config_files, flags)
         resuming.check_same_settings(folder, settings, is_finished=True)
     log.info("%s is finished already.", folder)
-    return saved.result() | {"run": str(folder)}
+    return saved.result() | {"split": saved_summary(saved), "run": str(folder)}
 
 
 class _Run:
@@ -122,6 +125,11 @@ class _Run:
             more["friends"] = dataset.friendships
         self.data |= _compact(more)
         self.checkpoint = self._checkpoint("")
+        # Only serving needs these, so no digest has them.
+        seen, ratings = dataset.seen()
+        self.seen = _compact({"seen": seen})
+        if not np.isnan(ratings).all():
+            self.seen["ratings"] = ratings
 
         if settings["refit"]:
             first, *others = dataset.positives_by_split
@@ -138,14 +146,19 @@ class _Run:
                 trainer.run()
                 scores = scorer.all_scores(trainer.best_valid_scores)
                 calibration = calibrate(scorer.splits.valid.labels, scores["valid"])
-                lists = None if self.settings["refit"] else _top_lists(scorer)
+                lists = None if self.settings["refit"] else self._top_lists(scorer)
                 metrics: dict[str, Any] = scorer.all_metrics(scores, calibration.f1_threshold)
                 if self.settings["false_triples"]:
                     metrics["attention"] = suppression(trainer.model, scorer.dataset)
                 contents, served = _of_model(trainer, ""), scorer
                 if self.settings["refit"]:
-                    refitted = self._refit()
-                    served, lists = refitted.scorer, _top_lists(refitted.scorer)
+                    contents[artifacts.REFIT + artifacts.CALIBRATION] = (
+                        calibration
+                        if getattr(trainer.model, "keeps_its_scale", False)
+                        else self._calibration_for_all_rows()
+                    )
+                    refitted = self._trained_again(artifacts.REFIT, scorer.splits, self.all_rows)
+                    served, lists = refitted.scorer, self._top_lists(refitted.scorer)
                     scores["refit"] = served.scores("valid")
                     contents |= _of_model(refitted, artifacts.REFIT)
                 if lists:
@@ -161,7 +174,7 @@ class _Run:
         contents |= {
             artifacts.IDS: self.ids,
             artifacts.CALIBRATION: calibration,
-            artifacts.DATA: self.data,
+            artifacts.DATA: self.data | self.seen,
             artifacts.SCORES: scores | scorer.ranking_by_user,
         }
         if self.names:
@@ -170,13 +183,40 @@ class _Run:
         write = partial(artifacts.write_run, self.folder, contents, result, len(self.settings))
         return team.of_first(write)
 
-    def _refit(self) -> ProtocolTrainer:
-        scorer, epochs = self.trainer.scorer, self.trainer.best_epoch
-        log.info(f"Training again on all {len(self.all_rows):,} positives, up to epoch {epochs}.")
-        trainer = trainer_for(scorer.dataset, scorer.splits._replace(train=self.all_rows))
-        trainer.use(self._checkpoint(artifacts.REFIT))
+    def _calibration_for_all_rows(self) -> artifacts.Calibration:
+        """Scores grow with the rows, and a refitted model leaves none to measure that on. So the
+        calibration is that of a model which has all but a few of them.
+        """
+        scorer, rows = self.trainer.scorer, self.all_rows
+        held = rows_to_calibrate_on(
+            scorer.splits.test, scorer.dataset.splits_by_time, self.settings["seed"]
+        )
+        rows = rows[~held.matrix(scorer.shape)[rows.users, rows.items]]
+        trainer = self._trained_again(
+            artifacts.CALIBRATING, scorer.splits._replace(test=held), rows
+        )
+        return calibrate(held.labels, trainer.scorer.scores("test"))
+
+    def _trained_again(self, stage: str, splits: Splits, rows: Rows) -> ProtocolTrainer:
+        epochs, n_rows = self.trainer.best_epoch, len(rows)
+        what = (
+            f"all {n_rows:,} positives"
+            if stage == artifacts.REFIT
+            else f"{n_rows:,} positives to calibrate"
+        )
+        log.info(f"Training again on {what}, up to epoch {epochs}.")
+        trainer = trainer_for(self.trainer.scorer.dataset, splits._replace(train=rows))
+        trainer.use(self._checkpoint(stage))
         trainer.run_for(epochs)
         return trainer
+
+    def _top_lists(self, scorer: Scorer) -> TopLists | None:
+        """For a model that takes long to score one user. They fill as the scorer ranks."""
+        if scorer.config.model_class is not RMCENPlus:
+            return None
+        lists = TopLists(self.seen["seen"], scorer.shape)
+        scorer.on_scores = lists.add
+        return lists
 
     def _checkpoint(self, stage: str) -> Checkpoint | None:
         """Other models and their trainers may keep state that we cannot see."""
@@ -186,18 +226,21 @@ class _Run:
         return Checkpoint(path, digest(self.data_sha256, *self.data.values()))
 
     def _result(self, metrics: dict[str, Any], setup_seconds: float) -> dict[str, Any]:
-        trainer = self.trainer
+        trainer, scorer = self.trainer, self.trainer.scorer
         return {
             "format": artifacts.FORMAT,
             **{key: self.settings[key] for key in ("model", "dataset", "seed")},
             "epochs": len(trainer.history),
             "best_epoch": trainer.best_epoch,
+            "split": summarise(
+                self.settings, scorer.splits.test.users, scorer.dataset.shares_left_out["test"]
+            ),
             **metrics,
             "seconds": {
                 "setup": setup_seconds,
                 "epoch": statistics.median(trainer.epoch_seconds),
                 "train": trainer.train_seconds,
-                "rank_all": trainer.scorer.ranking_seconds,
+                "rank_all": scorer.ranking_seconds,
             },
             "history": trainer.history,
             "peak_rss_mb": peak_rss_mb(),
@@ -206,15 +249,6 @@ class _Run:
             "processes": team.size,
             "data_sha256": self.data_sha256,
         }
-
-
-def _top_lists(scorer: Scorer) -> TopLists | None:
-    """For a model that takes long to score one user. They fill as the scorer ranks."""
-    if scorer.config.model_class is not RMCENPlus:
-        return None
-    lists = TopLists(scorer.splits.train + scorer.splits.valid.positives(), scorer.shape)
-    scorer.on_scores = lists.add
-    return lists
 
 
 def _of_model(trainer: ProtocolTrainer, stage: str) -> dict[str, Any]:

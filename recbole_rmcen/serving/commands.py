@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from recbole_rmcen.data.tables.pairs import read_pairs
 from recbole_rmcen.data.tables.reading import Source
 from recbole_rmcen.serving.saved_run import SavedRun
 
@@ -33,9 +32,7 @@ def predict(
 ) -> pd.DataFrame:
     """Score the pairs in a data frame or a file with a saved run."""
     saved = load(run, model, new_items, encoding)
-    if isinstance(pairs, pd.DataFrame):
-        return saved.predict(pairs)
-    return saved.predict(read_pairs(Path(pairs), encoding)).reset_index(drop=True)
+    return saved.predict(pairs, encoding)
 
 
 def recommend(run: str | Path, *arguments: Any, **options: Any) -> pd.DataFrame:

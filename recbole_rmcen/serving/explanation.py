@@ -38,8 +38,15 @@ class Triple(NamedTuple):
 
 class Explainer:
     def __init__(
-        self, users: Ids, items: Ids, entities: Ids, relations: list[str], has_inverses: bool
+        self,
+        users: Ids,
+        items: Ids,
+        entities: Ids,
+        relations: list[str],
+        has_inverses: bool,
+        ratings: dict[int, float],
     ) -> None:
+        self._ratings = ratings
         self.users, self.items, self.entities, self.relations = users, items, entities, relations
         # RecBole lists the padding, the relations, their inverses, and one of its own.
         self._n_written = (len(relations) - 2) // (2 if has_inverses else 1)
@@ -78,7 +85,9 @@ class Explainer:
                 reason = _SENTENCES[part.kind][is_against].format(x=x, y=y)
             else:
                 triple, reason = self._through_the_kg(part, item, links)
-            path = f"you liked {x}; {reason}"
+            rating = self._ratings.get(part.item)
+            event = f"you had {x}" if rating is None else f"you rated {x} {rating:g}"
+            path = f"{event}; {reason}"
         head, relation, tail = triple or (-1, -1, -1)
         sources: list[tuple[Any, int]] = [
             (self.items.texts, part.item),

@@ -1,12 +1,12 @@
 """Writing vectors and ids for a vector index."""
 
-import json
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from recbole_rmcen.errors import UserError
+from recbole_rmcen.escaping import json_text
 
 
 def write_vectors(folder: Path, vectors: dict[str, np.ndarray], ids: dict[str, list[str]]) -> None:
@@ -18,6 +18,6 @@ def write_vectors(folder: Path, vectors: dict[str, np.ndarray], ids: dict[str, l
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
         for side, table in vectors.items():
             np.save(Path(scratch, f"{side}.npy"), np.ascontiguousarray(table, np.float32))
-        Path(scratch, "ids.json").write_text(json.dumps(ids, ensure_ascii=False), encoding="utf-8")
+        Path(scratch, "ids.json").write_text(json_text(ids), encoding="utf-8")
         for written in list(Path(scratch).iterdir()):
             written.rename(folder / written.name)

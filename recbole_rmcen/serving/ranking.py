@@ -1,27 +1,53 @@
 """The top items of some users, as a table."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from recbole_rmcen.data.problems import counted
 from recbole_rmcen.serving.ids import Ids
+from recbole_rmcen.serving.item_lists import ItemLists
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Ranker:
     items: Ids
     k: int
-    is_barred: np.ndarray
-    """For each item, whether nobody gets it."""
+    allowed: ItemLists | None
+    banned: ItemLists
 
-    def table(
-        self, user_ids: np.ndarray, scores: np.ndarray, seen: Iterable[np.ndarray]
-    ) -> pd.DataFrame:
-        """`scores` is users by items, and is changed. Of equal scores, the earlier item wins."""
-        scores[:, self.is_barred] = -np.inf
-        tops = [self._top(own, hidden) for own, hidden in zip(scores, seen, strict=True)]
+    def warn_of_empty_lists(self, user_ids: np.ndarray) -> None:
+        def is_empty(user: str | None) -> bool:
+            allowed = self.allowed.of(user) if self.allowed else np.arange(len(self.items))
+            return bool(np.isin(allowed, [0, *self.banned.of(user)]).all())
+
+        if not self.allowed and not self.banned.by_user and not len(self.banned.shared):
+            return
+        own = self.banned.by_user.keys() | (self.allowed.by_user if self.allowed else ())
+        for_the_rest = is_empty(None)
+        if empty := [
+            user for user in user_ids if (is_empty(user) if user in own else for_the_rest)
+        ]:
+            whom = f" to {counted(len(empty), 'user')}, such as {empty[0]!r}" * bool(own)
+            log.warning(f"The lists of allowed and banned items leave nothing to recommend{whom}.")
+
+    def hide(self, scores: np.ndarray, user_ids: np.ndarray, seen: Sequence[np.ndarray]) -> None:
+        """Set to -inf what each of these users may not get. `scores` is users by items."""
+        for own, user, had in zip(scores, user_ids, seen, strict=True):
+            if self.allowed is not None:
+                kept = own[items := self.allowed.of(user)]
+                own[:] = -np.inf
+                own[items] = kept
+            own[0] = own[had] = own[self.banned.of(user)] = -np.inf
+
+    def table(self, scores: np.ndarray, user_ids: np.ndarray) -> pd.DataFrame:
+        """Of equal scores, the earlier item wins."""
+        tops = list(map(self._top, scores))
         sizes = np.array([len(top) for top in tops], dtype=np.int64)
         rows, items = np.arange(len(tops)).repeat(sizes), np.concatenate([sizes[:0], *tops])
         columns = {
@@ -34,8 +60,7 @@ class Ranker:
             columns["name"] = np.array([*map(self.items.names.get, item_ids)], dtype=object)
         return pd.DataFrame(columns, copy=False)
 
-    def _top(self, scores: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        scores[hidden] = -np.inf
+    def _top(self, scores: np.ndarray) -> np.ndarray:
         place = max(len(scores) - self.k, 0)
         lowest = max(np.partition(scores, place)[place], np.finfo(scores.dtype).min)
         candidates = np.flatnonzero(scores >= lowest)

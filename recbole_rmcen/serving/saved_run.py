@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import repeat
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -15,20 +14,22 @@ from scipy.special import expit
 from recbole_rmcen import artifacts
 from recbole_rmcen.data.atomic import PAIRS
 from recbole_rmcen.data.problems import counted
+from recbole_rmcen.data.tables.pairs import read_pairs
 from recbole_rmcen.data.tables.reading import Source
 from recbole_rmcen.errors import UserError
 from recbole_rmcen.serving.explanation import Explainer
 from recbole_rmcen.serving.export import write_vectors
 from recbole_rmcen.serving.histories import Histories
 from recbole_rmcen.serving.ids import GivenIds, Ids
+from recbole_rmcen.serving.item_lists import NO_ITEMS, ItemLists, ListReader
 from recbole_rmcen.serving.new_items import read_new_items
+from recbole_rmcen.serving.older_runs import refit_calibration
 from recbole_rmcen.serving.ranking import Ranker
 from recbole_rmcen.serving.scores import Scores
 
 log = logging.getLogger(__name__)
 
 _SCORES_AT_ONCE, _ROWS_AT_ONCE = 1 << 22, 1 << 16
-_NOTHING = np.zeros(0, dtype=np.int64)
 
 
 class SavedRun:
@@ -37,26 +38,36 @@ class SavedRun:
         self._folder = folder = artifacts.RunFolder(Path(path).absolute())
         folder.check_sizes()
         self.result = folder.result()
-        self._calibration, self._ids = folder.calibration(), folder.ids()
-        self._names = folder.names()
+        self._settings, self._ids, self._names = folder.settings(), folder.ids(), folder.names()
+        if folder.has(folder.stage + artifacts.CALIBRATION) or not folder.stage:
+            self._calibration = folder.calibration(folder.stage)
+        else:
+            self._calibration = refit_calibration(folder)
         self._scores = Scores(folder, self._ids, model)
         self._users = Ids("user_id", self._ids["users"], {})
         self._items = Ids("item_id", self._ids["items"], self._names.get("items", {}))
         self._new_triples = np.zeros((0, 3), dtype=np.int64)
 
+    @property
+    def _reader(self) -> ListReader:
+        return ListReader(self._users, self._items)
+
     @cached_property
     def _histories(self) -> Histories:
         data = self._folder.arrays(artifacts.DATA)
         try:
-            return Histories(data, len(self._users), len(self._ids["items"]))
+            return Histories(data, self._settings, len(self._users), len(self._ids["items"]))
         except (KeyError, ValueError) as error:
             raise UserError(
                 f"In {self._folder.path}, {artifacts.IDS} and {artifacts.DATA} do not belong "
                 "together."
             ) from error
 
-    def predict(self, pairs: pd.DataFrame) -> pd.DataFrame:
+    def predict(self, pairs: Source, encoding: str = "utf-8") -> pd.DataFrame:
         """`user_id`, `item_id`, `score` and `probability` for each row of `pairs`, in its order."""
+        if not isinstance(pairs, pd.DataFrame):
+            read = read_pairs(Path(pairs), encoding, self._users, self._items)
+            return self.predict(read).reset_index(drop=True)
         users, items = self._users.rows(pairs), self._items.rows(pairs)
         scores = self._scores.of_pairs(users, items)
         if blank := self._scores.n_blank(users):
@@ -77,20 +88,16 @@ class SavedRun:
         """`user_id`, `item_id`, `rank`, `score` and, where there are names, `name`.
 
         They are the top `k` for `users`; for someone new who has `items`; or else for everyone.
+        `items`, `allow` and `ban` may be given for each user, as a mapping or a data frame.
         """
         if items is None:
-            first, *more = self.stream(users, k, allow=allow, ban=ban, include_seen=include_seen)
-            return pd.concat([first, *more], ignore_index=True) if more else first
-        if users is not None:
-            raise UserError("Give either users or the items of someone new, not both.")
-        ranker, history = self._ranker(k, allow, ban), np.unique(self._items.rows(items))
-        if len(history):
-            scores = self._scores.of_history(history)
+            blocks = self.stream(users, k, allow=allow, ban=ban, include_seen=include_seen)
+        elif users is None:
+            blocks = self._for_visitors(items, k, allow, ban, include_seen)
         else:
-            log.warning("The history is empty, so these are the most popular items.")
-            scores = self._popularity()
-        seen = _NOTHING if include_seen else history
-        return ranker.table(np.array([None]), scores[None], [seen])
+            raise UserError("Give either users or the items of someone new, not both.")
+        first, *more = blocks
+        return pd.concat([first, *more], ignore_index=True) if more else first
 
     def stream(
         self,
@@ -102,20 +109,32 @@ class SavedRun:
         include_seen: bool = False,
     ) -> Iterator[pd.DataFrame]:
         """As `recommend`, a few users at a time, so that memory does not grow with their number."""
-        ranker, histories = self._ranker(k, allow, ban), self._histories
-        rows = np.arange(1, len(self._users)) if users is None else self._users.rows(users)
+        histories, ids = self._histories, self._users.texts
+        rows = np.arange(1, len(ids)) if users is None else self._reader.user_rows(users)
+        ranker = self._ranker(k, allow, ban, ids[rows])
         if len(cold := rows[histories.is_cold[rows]]):
             log.warning(
                 f"The most popular items go to {counted(len(cold), 'user')} with no history in "
-                f"training, such as {self._users.texts[cold[0]]!r}."
+                f"training, such as {ids[cold[0]]!r}."
             )
-        n_items = len(self._items)
-        step = min(_SCORES_AT_ONCE // n_items, _ROWS_AT_ONCE // min(k, n_items)) + 1
-        for start in range(0, max(len(rows), 1), step):
-            some = rows[start : start + step]
-            scores = self._of_known(some, ranker, include_seen)
-            seen = repeat(_NOTHING, len(some)) if include_seen else map(histories.seen, some)
-            yield ranker.table(self._users.texts[some], scores, seen)
+
+        def hide(scores: np.ndarray, users: np.ndarray) -> None:
+            seen = [NO_ITEMS if include_seen else histories.seen(user) for user in users]
+            ranker.hide(scores, ids[users], seen)
+
+        for some in self._blocks(rows, k):
+            is_cold = histories.is_cold[some]
+            scores = np.empty((len(some), len(self._items)), dtype=np.float32)
+            if is_cold.any():
+                scores[is_cold] = self._popularity()
+            if len(warm := some[~is_cold]):
+                scores[~is_cold] = (
+                    self._scores.of_users(warm)
+                    if include_seen
+                    else self._scores.of_best_unseen(warm, k, hide)
+                )
+            hide(scores, some)
+            yield ranker.table(scores, ids[some])
 
     def explain(
         self,
@@ -136,14 +155,17 @@ class SavedRun:
         (target,) = self._items.rows([item])
         if items is None:
             (row,) = self._users.rows([user])
-            history = self._histories.trained(row)
+            history = self._histories.of(row)
             score = self._scores.of_pairs(np.array([row]), np.array([target]))[0]
         else:
-            row, history = 0, np.unique(self._items.rows(items))
-            score = self._scores.of_history(history)[target]
-        if self._histories.is_cold[row] and not len(history):
+            histories = self._reader.histories(items, self._settings)
+            if len(histories) != 1:
+                raise UserError(f"An explanation is for one history, not {len(histories)}.")
+            row, (history,) = 0, histories.values()
+            score = self._scores.of_history(history.positives)[target]
+        if self._histories.is_cold[row] and not len(history.positives):
             log.warning("There is no history, so `recommend` gives popular items, not this score.")
-        parts, scorer = self._scores.parts(row, history, target)
+        parts, scorer = self._scores.parts(row, history.positives, target)
         ids = scorer.dataset.ids()
         table = Explainer(
             self._users,
@@ -151,12 +173,14 @@ class SavedRun:
             Ids("entity_id", ids["entities"], self._names.get("entities", {})),
             ids["relations"],
             scorer.config["kg_reverse_r"],
+            history.ratings,
         ).table(parts, target, scorer.model.triples)
         table.attrs = {
             "score": float(score),
             "user_id": self._users.texts[row] if row else None,
             "item_id": self._items.texts[target],
             "item": self._items.label(target),
+            "rating": history.ratings.get(target),
         }
         if plot is not None:
             from recbole_rmcen.serving.plot import save_plot
@@ -189,31 +213,42 @@ class SavedRun:
             f"{items.shape[1]} to {out}."
         )
 
-    def _ranker(self, k: int, allow: GivenIds | None, ban: GivenIds | None) -> Ranker:
+    def _for_visitors(
+        self, items: GivenIds, k: int, allow: Any, ban: Any, include_seen: bool
+    ) -> Iterator[pd.DataFrame]:
+        histories = self._reader.histories(items, self._settings)
+        ids = np.array(list(histories), dtype=object)
+        ranker = self._ranker(k, allow, ban, ids, are_visitors=True)
+        if not all(len(history.positives) for history in histories.values()):
+            log.warning("A history with no positive gets the most popular items.")
+        for some in self._blocks(ids, k):
+            scores = np.empty((len(some), len(self._items)), dtype=np.float32)
+            for own, visitor in zip(scores, some, strict=True):
+                positives = histories[visitor].positives
+                own[:] = (
+                    self._scores.of_history(positives) if len(positives) else self._popularity()
+                )
+            ranker.hide(
+                scores, some, [NO_ITEMS if include_seen else histories[v].seen for v in some]
+            )
+            yield ranker.table(scores, some)
+
+    def _blocks(self, users: np.ndarray, k: int) -> list[np.ndarray]:
+        n_items = len(self._items)
+        step = min(_SCORES_AT_ONCE // n_items, _ROWS_AT_ONCE // min(k, n_items)) + 1
+        return [users[start : start + step] for start in range(0, max(len(users), 1), step)]
+
+    def _ranker(
+        self, k: int, allow: Any, ban: Any, user_ids: np.ndarray, are_visitors: bool = False
+    ) -> Ranker:
         if not isinstance(k, Integral) or k < 1:
             raise UserError(f"k is {k!r}; it should be a whole number of 1 or more.")
-        is_barred = np.full(len(self._items), allow is not None)
-        if allow is not None:
-            is_barred[self._items.rows(allow, "allowed items")] = False
-        if ban is not None:
-            is_barred[self._items.rows(ban, "banned items")] = True
-        is_barred[0] = True
-        if is_barred.all():
-            log.warning("The lists of allowed and banned items leave nothing to recommend.")
-        return Ranker(self._items, k, is_barred)
-
-    def _of_known(self, users: np.ndarray, ranker: Ranker, include_seen: bool) -> np.ndarray:
-        is_cold = self._histories.is_cold[users]
-        scores = np.empty((len(users), len(self._items)), dtype=np.float32)
-        if is_cold.any():
-            scores[is_cold] = self._popularity()
-        if len(warm := users[~is_cold]):
-            scores[~is_cold] = (
-                self._scores.of_users(warm)
-                if include_seen
-                else self._scores.of_best_unseen(warm, ranker.k, ranker.is_barred)
-            )
-        return scores
+        visitors = user_ids.tolist() if are_visitors else []
+        allowed = None if allow is None else self._reader.lists(allow, "allowed items", visitors)
+        banned = ItemLists() if ban is None else self._reader.lists(ban, "banned items", visitors)
+        ranker = Ranker(self._items, k, allowed, banned)
+        ranker.warn_of_empty_lists(user_ids)
+        return ranker
 
     def _popularity(self) -> np.ndarray:
         counts = self._histories.popularity

@@ -1,5 +1,6 @@
 """Scores by row number: from a run's vectors where it has them, else from its rebuilt model."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -72,15 +73,21 @@ class Scores:
             return np.c_[scores, self._grown.score_all(users)[:, self._n_known :]]
         return scores
 
-    def of_best_unseen(self, users: np.ndarray, k: int, is_barred: np.ndarray) -> np.ndarray:
-        """As `of_users`, but it may have -inf past a user's best k unseen items not barred."""
+    def of_best_unseen(
+        self, users: np.ndarray, k: int, hide: Callable[[np.ndarray, np.ndarray], None]
+    ) -> np.ndarray:
+        """As `of_users`, but it may have -inf past a user's best k unseen items that `hide` leaves.
+
+        `hide` takes scores and their users.
+        """
         if not self._top or self._grown:
             return self.of_users(users)
         items, listed = self._top["items"][users], self._top["scores"][users]
         scores = np.full((len(users), self._n_known), -np.inf, dtype=listed.dtype)
         np.put_along_axis(scores, items, listed, axis=1)
+        hide(scores, users)
         # Items that tie with the last may have been cut off, so the last does not count.
-        is_short = np.sum((listed > listed[:, -1:]) & ~is_barred[items], axis=1) < k
+        is_short = np.sum(np.take_along_axis(scores, items, axis=1) > listed[:, -1:], axis=1) < k
         if is_short.any():
             scores[is_short] = self.of_users(users[is_short])
         return scores

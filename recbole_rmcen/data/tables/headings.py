@@ -1,8 +1,8 @@
 """Which column of a table plays which role, from its heading."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from recbole_rmcen.errors import UserError
 
@@ -51,12 +51,17 @@ class Kind:
     optional: dict[str, Names] = field(default_factory=dict)
     is_of_features: bool = False
     """Whether the other columns count too, and may be left off the end of a row."""
+    is_list: bool = False
+    """Its other columns are read too. Spaces separate nothing, since it may have no header."""
+    may_be_json: bool = False
 
 
-PAIRS = Kind({"user": _USER, "item": _ITEM})
+PAIRS = Kind({"user": _USER, "item": _ITEM}, may_be_json=True)
 LISTS = {
-    "user": Kind({"user": [*_USER, {"id"}]}),
-    "item": Kind({"item": _LISTED_ITEM}),
+    "user": Kind({"user": [*_USER, {"id"}]}, is_list=True, may_be_json=True),
+    "item": Kind(
+        {"item": [_LISTED_ITEM[0], *_ITEM, {"id"}]}, {"user": _USER}, is_list=True, may_be_json=True
+    ),
 }
 KINDS = {
     "interactions": Kind(
@@ -92,7 +97,15 @@ KINDS = {
     ),
     "item_attributes": Kind({"item": _LISTED_ITEM}, {"name": _NAME}, is_of_features=True),
 }
+_FEEDBACK = {role: KINDS["interactions"].optional[role] for role in ("label", "rating")}
+# A history may be a list that `recommend` gave, whose `score` is no rating.
+_FEEDBACK["rating"] = [names - {"score"} for names in _FEEDBACK["rating"]]
+HISTORIES = replace(LISTS["item"], optional=LISTS["item"].optional | _FEEDBACK)
 ROLES = list(dict.fromkeys(role for k in KINDS.values() for role in k.required | k.optional))
+
+
+def names_users(heading: str) -> bool:
+    return any(plain(heading) in names for names in _USER)
 
 
 @dataclass(frozen=True)
@@ -103,6 +116,11 @@ class Headings:
     chosen: Mapping[str, Sequence[str]] = field(default_factory=dict)
     table: str | None = None
     """Its name in flags, or None where the command has no flags for columns."""
+    ids: Container[str] = ()
+    """A line that is one of these is no header, and neither is any below it."""
+
+    def is_id(self, fields: Sequence[str]) -> bool:
+        return len(fields) == 1 and fields[0] in self.ids
 
     def n_missing(self, headings: Sequence[str]) -> int:
         return sum(not self._candidates(role, headings) for role in self.kind.required)

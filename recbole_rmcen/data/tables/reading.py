@@ -1,8 +1,11 @@
 """A table from text, Parquet, a workbook or a data frame, with its columns named by role."""
 
 import io
+import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeAlias
 
@@ -32,6 +35,7 @@ Row = tuple[int, list[str]]
 NUMERIC_ROLES = ("label", "rating", "time")
 _SEPARATORS = ("\t", "::", ";", ",", "|", " ")
 _LINES_SEARCHED = 30
+_JSON_LIST = re.compile(r"\s*\[\s*(\{|\]\s*\Z)")
 _PARQUET, _WORKBOOKS = b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -76,17 +80,24 @@ def read_table(source: Source, finder: Headings, form: Format) -> Table:
         return _of_workbook(path, content, finder, form)
     text = decode(path, content, form.encoding, NAME_THE_ENCODING)
     del content
+    if finder.kind.may_be_json and _JSON_LIST.match(text):
+        return _of_frame(Origin(path, "row"), _records(path, text, finder), finder, form)
     return _of_text(path, text, finder, form)
 
 
 def _of_text(path: Path, text: str, finder: Headings, form: Format) -> Table:
     if not (first := first_lines(text, _LINES_SEARCHED)):
         raise EmptyError(f"{path} is empty.")
+    usual = [each for each in _SEPARATORS if each != " " or not finder.kind.is_list]
     dialects = [
         Dialect(separator, form.quoting, form.escape)
-        for separator in ([form.separator] if form.separator else _SEPARATORS)
+        for separator in ([form.separator] if form.separator else usual)
     ]
-    heads = {each: [(line, each.fields(content)) for line, content in first] for each in dialects}
+
+    def fields(dialect: Dialect, line: str) -> list[str]:
+        return [line.strip()] if line.strip() in finder.ids else dialect.fields(line)
+
+    heads = {each: [(line, fields(each, content)) for line, content in first] for each in dialects}
 
     def misfit(dialect: Dialect) -> tuple[object, ...]:
         rows = heads[dialect]
@@ -161,7 +172,8 @@ def _misfit(finder: Headings, row: Row) -> tuple[int, bool, int]:
 
 
 def _likeliest_header(finder: Headings, rows: list[Row]) -> Row:
-    return min(rows, key=lambda row: _misfit(finder, row))
+    above_ids = takewhile(lambda row: not finder.is_id(row[1]), rows)
+    return min(above_ids, key=lambda row: _misfit(finder, row), default=(rows[0][0], []))
 
 
 def _header(origin: Origin, rows: list[Row], finder: Headings, form: Format) -> Row:
@@ -185,7 +197,8 @@ def _of_blocks(origin: Origin, blocks: Iterable[Block], header: Row, finder: Hea
 
 def _with_features(places: dict[str, int], headings: list[str], finder: Headings) -> dict[str, int]:
     others = set(range(len(headings))) - set(places.values())
-    return places | {str(place): place for place in sorted(others) if finder.kind.is_of_features}
+    are_wanted = finder.kind.is_of_features or finder.kind.is_list
+    return places | {str(place): place for place in sorted(others) if are_wanted}
 
 
 def _parquet(path: Path, content: bytes) -> pd.DataFrame:
@@ -195,6 +208,14 @@ def _parquet(path: Path, content: bytes) -> pd.DataFrame:
         return pq.ParquetFile(pa.BufferReader(content)).read().to_pandas(types_mapper=pd.ArrowDtype)
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"Cannot read {path} as Parquet: {error}") from error
+
+
+def _records(path: Path, text: str, finder: Headings) -> pd.DataFrame:
+    try:
+        records = json.loads(text)
+        return pd.DataFrame(records or dict.fromkeys(finder.kind.required, ()), dtype=object)
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise UserError(f"Cannot read {path} as a JSON list of objects: {error}.") from error
 
 
 def _of_frame(origin: Origin, frame: pd.DataFrame, finder: Headings, form: Format) -> Table:
