@@ -1,6 +1,8 @@
 """`data prepare` without --source, against a server on loopback."""
 
+import errno
 import hashlib
+import os
 import threading
 import zipfile
 from dataclasses import replace
@@ -14,17 +16,30 @@ from helpers import SHARED, needs_shared
 
 from recbole_rmcen import UserError, prepare_data
 from recbole_rmcen.data.benchmarks.catalogue import BENCHMARKS
-from recbole_rmcen.data.benchmarks.download import Download
+from recbole_rmcen.data.benchmarks.download import Download, fetch
 
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    asked = []
+    asked, faults, pauses = [], [], []
 
     class Handler(SimpleHTTPRequestHandler):
-        def log_request(self, *_):
+        def do_GET(self):
             asked.append(self.path)
+            if not faults:
+                super().do_GET()
+            elif isinstance(fault := faults.pop(0), int):
+                self.send_error(fault)
+            else:
+                if fault.endswith("midway"):
+                    self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 9\r\n\r\nhalf")
+                if fault.startswith("silent"):
+                    self.rfile.read()  # Until the client hangs up.
 
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=pauses.append))
     monkeypatch.setenv("RMCEN_CACHE", "cache")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as running:
@@ -39,7 +54,7 @@ def server(tmp_path, monkeypatch):
             local = tuple(replace(each, url=base + each.name) for each in downloads)
             monkeypatch.setitem(BENCHMARKS, name, replace(BENCHMARKS[name], downloads=local))
 
-        yield SimpleNamespace(serve=serve, asked=asked, stop=stop)
+        yield SimpleNamespace(serve=serve, asked=asked, faults=faults, pauses=pauses, stop=stop)
         stop()
 
 
@@ -76,18 +91,70 @@ def test_files_are_downloaded_once_after_their_terms(rmcen, server, movielens):
 
 
 @pytest.mark.parametrize("name", ["item_index2entity_id.txt", "kg.txt"])
-def test_a_file_with_another_checksum_is_neither_used_nor_kept(movielens, tmp_path, name):
+def test_a_file_with_another_checksum_is_neither_used_nor_kept(server, movielens, tmp_path, name):
     (tmp_path / name).write_text("1\t2\t3\n")
     with pytest.raises(UserError, match=f"{name}: its checksum is not the expected one"):
         prepare_data("ml-20m")
     assert not Path("cache/ml-20m", name).exists()
     assert not Path("dataset").exists()
+    assert server.pauses == []
+
+
+@pytest.fixture
+def fetch_kg(movielens, monkeypatch):
+    monkeypatch.setattr("recbole_rmcen.data.benchmarks.download._TIMEOUT", 0.3)
+    return partial(fetch, "ml-20m", BENCHMARKS["ml-20m"].downloads[2:], "")
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (500, "HTTP 500 Internal Server Error"),
+        (503, "HTTP 503 Service Unavailable"),
+        (408, "HTTP 408 Request Timeout"),
+        (429, "HTTP 429 Too Many Requests"),
+        ("dropped", "Remote end closed connection without response"),
+        ("dropped midway", "IncompleteRead(4 bytes read, 5 more expected)"),
+        ("silent", "the server sent nothing for 0.3 seconds"),
+        ("silent midway", "the server sent nothing for 0.3 seconds"),
+    ],
+)
+def test_a_passing_fault_is_named_and_the_file_comes_whole(server, fetch_kg, caplog, fault, cause):
+    server.faults.append(fault)
+    assert (fetch_kg() / "kg.txt").read_bytes() == b"0\tfilm.star\t3\n"
+    assert f"Downloading kg.txt failed: {cause}. Trying again." in caplog.messages
+
+
+@pytest.mark.parametrize(
+    ("faults", "cause", "pauses"),
+    [
+        ([404], "HTTP 404 Not Found", []),
+        ([502, 403], "HTTP 403 Forbidden", [1]),
+        ([500, "dropped midway", 429, 503], "HTTP 503 Service Unavailable", [1, 2, 3]),
+    ],
+)
+def test_a_refusal_or_the_fourth_failure_ends_it(server, fetch_kg, faults, cause, pauses):
+    server.faults.extend(faults)
+    with pytest.raises(UserError, match=rf"/kg.txt: {cause}\.\nPut these files"):
+        fetch_kg()
+    assert (len(server.asked), server.pauses) == (len(faults), pauses)
+    assert list(Path("cache/ml-20m").iterdir()) == []
+
+
+def test_an_error_that_the_caller_is_handling_is_not_taken_for_the_cause(server, fetch_kg):
+    server.faults.extend(["dropped"] * 4)
+    try:
+        Path("dataset").rmdir()
+    except FileNotFoundError:
+        with pytest.raises(UserError, match=r"/kg.txt: Remote end closed connection"):
+            fetch_kg()
 
 
 def test_offline_it_says_which_files_to_put_where(rmcen, server, movielens, tmp_path):
     server.stop()
     status, _, err = rmcen("data", "prepare", "ml-20m")
     assert (status, "Put these files in cache/ml-20m" in err) == (2, True)
+    assert f"ml-20m.zip: [Errno {errno.ECONNREFUSED}] {os.strerror(errno.ECONNREFUSED)}.\n" in err
     for each in BENCHMARKS["ml-20m"].downloads:
         assert f"  {each.name}, from {each.url}" in err
         (tmp_path / each.name).rename(Path("cache/ml-20m", each.name))
