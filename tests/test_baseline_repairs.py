@@ -127,6 +127,18 @@ def test_ripplenet_scores_a_user_with_no_training_row():
     assert int(scores.isfinite().sum()) == N_USERS * N_ITEMS
 
 
+@pytest.mark.parametrize(("build", "label"), [(stock_model, 0.5), (repaired_model, 1.0)])
+def test_kgnnls_finds_the_labels_of_users_whose_keys_pass_32_bits(build, label):
+    model = build("KGNNLS", neighbor_sample_size=1)
+    model.n_entities, model.batch_size = 99_999, 3
+    users, liked = torch.tensor([21_474, 21_475, 10**9]), torch.tensor([2, 2, 2])
+    model.interaction_table, model.offset = model.get_interaction_table(users, liked, torch.ones(3))
+    # The liked item is the one neighbour of item 1, which so gets its label, or 0.5 for none.
+    ones = torch.ones(3, 1, dtype=torch.long)
+    found = model.label_smoothness_predict(torch.ones(3, 64), users, [ones, 2 * ones], [ones])
+    assert found.tolist() == [1.0, label, label]
+
+
 @pytest.mark.parametrize(
     ("build", "counts"), [(stock_model, [2, 2, 0, 2, 2]), (repaired_model, [3, 1, 0, 1, 0])]
 )

@@ -82,6 +82,17 @@ def _repair_ripplenet(module: Any) -> None:
     wrap_function_wrapper(module.RippleNet, "_build_ripple_set", build_ripple_set)
 
 
+def _repair_kgnnls(module: Any) -> None:
+    def interaction_table(wrapped: Any, model: Any, args: Any, kwargs: Any) -> Any:
+        # RecBole cuts these keys to 32 bits, but looks them up whole.
+        users, items, labels = args
+        _, offset = wrapped(users[:0], items[:0], labels[:0])
+        keys = users.long() * offset + items
+        return dict(zip(keys.tolist(), labels.float().tolist(), strict=True)), offset
+
+    wrap_function_wrapper(module.KGNNLS, "get_interaction_table", interaction_table)
+
+
 def _repair_pop(module: Any) -> None:
     def construct(wrapped: Any, model: Any, args: Any, kwargs: Any) -> None:
         config, dataset = _config_and_dataset(*args, **kwargs)
@@ -114,6 +125,7 @@ REPAIRS: dict[str, Callable[[Any], None]] = {
     "recbole.model.general_recommender.pop": _repair_pop,
     "recbole.model.knowledge_aware_recommender.kgat": _repair_kgat,
     "recbole.model.knowledge_aware_recommender.kgin": partial(_repair_graph_convolution, "KGIN"),
+    "recbole.model.knowledge_aware_recommender.kgnnls": _repair_kgnnls,
     "recbole.model.knowledge_aware_recommender.mcclk": partial(_repair_graph_convolution, "MCCLK"),
     "recbole.model.knowledge_aware_recommender.ripplenet": _repair_ripplenet,
 }
