@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 
@@ -57,6 +58,26 @@ def dataset_of_a_kg_loader():
     return loader.dataset
 
 
+def saved_loaders():
+    """Whether the run that saves them and the run that loads them shuffle alike."""
+    from recbole.data import create_dataset, data_preparation
+
+    def first_places():
+        settings = make_config(save_dataloaders=True)
+        loader = data_preparation(settings, create_dataset(settings))[0]
+        return [list(loader.sampler) for _ in range(20)]
+
+    return first_places() == first_places()
+
+
+def saved_kg_loaders():
+    """The number of triples in a run that saves, one that loads, and one with inverse edges."""
+    from recbole.data import create_dataset, data_preparation
+
+    runs = [make_config("CKE", save_dataloaders=True, kg_reverse_r=on) for on in (0, 0, 1)]
+    return [len(data_preparation(run, create_dataset(run))[0]._dataset.kg_feat) for run in runs]
+
+
 def checkpoint():
     from recbole.data import create_dataset
     from recbole.trainer import Trainer
@@ -79,10 +100,10 @@ def scatter_mean():
     return Aggregator()(entities, one, one, one, edges, types, history, one)[0].tolist()
 
 
-def make_config(**settings):
+def make_config(model="BPR", **settings):
     from recbole.config import Config
 
-    return Config("BPR", "tiny", config_dict={"data_path": "./", "use_gpu": False, **settings})
+    return Config(model, "tiny", config_dict={"data_path": "./", "use_gpu": False, **settings})
 
 
 def load_items(columns):
@@ -96,7 +117,8 @@ def load_items(columns):
 
 def outcome(case):
     try:
-        return case()
+        with redirect_stdout(sys.stderr):
+            return case()
     except Exception as error:
         return repr(error)
 
@@ -109,15 +131,21 @@ def main(mode, folder):
         "item_id:token\tprice:float\tbrand:token\ttags:token_seq\n"
         "a\t1\tx\tp q\nb\t\t\t\nc\t3\t\tq\n"
     )
+    Path("tiny/tiny.link").write_text("item_id:token\tentity_id:token\na\tA\nb\tB\nc\tC\n")
+    Path("tiny/tiny.kg").write_text(
+        "head_id:token\trelation_id:token\ttail_id:token\nA\tr\tX\nB\tr\tX\nC\tr\tY\n"
+    )
     if mode == "repaired":
         import recbole_rmcen  # noqa: F401
-    found = {case.__name__: outcome(case) for case in (quick_start, config, anomaly_mode)}
+    first = (quick_start, config)
+    found = {case.__name__: outcome(case) for case in first}
     if mode == "stock":  # Get past the failure of Config, so that the later ones show.
         import numpy as np
 
         np.float_, np.complex_, np.unicode_ = np.float64, np.complex128, np.str_
-    later = (missing_values, sequences, dok_update, counts_in_collector, checkpoint, scatter_mean)
-    later += (dataset_of_a_kg_loader,)
+    later = (anomaly_mode,)
+    later += (missing_values, sequences, dok_update, counts_in_collector, checkpoint, scatter_mean)
+    later += (dataset_of_a_kg_loader, saved_loaders, saved_kg_loaders)
     print(json.dumps(found | {case.__name__: outcome(case) for case in later}))
 
 

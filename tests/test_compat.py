@@ -10,6 +10,8 @@ SCRIPT = Path(__file__).with_name("faults.py")
 RIGHT = {
     "quick_start": "run_recbole",
     "config": "BPR",
+    "saved_loaders": True,
+    "saved_kg_loaders": [3, 3, 6],
     "anomaly_mode": False,
     "missing_values": [[2.0, 1.0, 2.0, 3.0], [0, 1, 0, 0]],
     "sequences": [[0, 0], [1, 2], [0, 0], [2, 0]],

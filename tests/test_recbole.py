@@ -136,3 +136,12 @@ def test_the_documented_command_runs_a_script_that_knows_nothing_of_us(tmp_path)
         *command, *flags, "--metrics=['Recall','ItemCoverage']", "--valid_metric=Recall@10"
     )
     assert done.stdout == "['recall@10', 'itemcoverage@10']\n", done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["RMCEN", "RMCENPlus", "CKE"])
+def test_saving_and_loading_the_loaders_changes_no_result(toy, monkeypatch, model):
+    plain = run_recbole(model, config_dict=toy)
+    assert run_recbole(model, config_dict=toy | {"save_dataloaders": True}) == plain
+    monkeypatch.delattr("recbole.data.utils.create_samplers")  # So they cannot be made anew.
+    assert run_recbole(model, config_dict=toy | {"save_dataloaders": True}) == plain

@@ -1,5 +1,6 @@
 """Repairs that let RecBole 1.2 run on current NumPy, SciPy, pandas and torch."""
 
+import inspect
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from recbole_rmcen.compat.patching import GuardedImports, during, replaced, stan
 
 _QUICK_START = "recbole.quick_start.quick_start"
 _SINE = "recbole.model.sequential_recommender.sine"
+_KG_ARGUMENTS = ["kg_reverse_r", "entity_kg_num_interval", "relation_kg_num_interval"]
 
 
 def guard_imports() -> None:
@@ -153,15 +155,40 @@ def _hide_harmless_warnings(_: ModuleType) -> None:
         warnings.filterwarnings("ignore", message, module="recbole[.]")
 
 
-def _name_the_dataset(module: Any) -> None:
-    """ItemCoverage and its like ask the training loader for `dataset`, which this one lacks."""
+def _complete_kg_loader(module: Any) -> None:
+    """ItemCoverage and `save_dataloaders` ask a training loader for what this one lacks."""
+
+    def of_the_rows(name: str) -> property:
+        return property(
+            lambda loader: getattr(loader.general_dataloader, name),
+            lambda loader, value: setattr(loader.general_dataloader, name, value),
+        )
+
     module.KnowledgeBasedDataLoader.dataset = property(lambda loader: loader._dataset)
+    for name in ("config", "generator", "sampler"):
+        setattr(module.KnowledgeBasedDataLoader, name, of_the_rows(name))
+
+
+def _repair_saved_loaders(package: Any) -> None:
+    def save(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> None:
+        # RecBole takes the generators away, so this run would shuffle unlike one that loads them.
+        loaders = inspect.signature(wrapped).bind(*args, **kwargs).arguments["dataloaders"]
+        generators = [loader.generator for loader in loaders]
+        wrapped(*args, **kwargs)
+        for loader, generator in zip(loaders, generators, strict=True):
+            loader.generator = loader.sampler.generator = generator
+
+    wrap_function_wrapper(package.utils, "save_split_dataloaders", save)
+    package.save_split_dataloaders = package.utils.save_split_dataloaders
+    # What was saved is used again unless one of these settings has changed.
+    package.utils.dataset_arguments = package.utils.dataset_arguments + _KG_ARGUMENTS
 
 
 REPAIRS: dict[str, Callable[[Any], None]] = {
     "recbole": _restore_removed_names,
     "recbole.config.configurator": _skip_numpy_aliasing,
-    "recbole.data.dataloader.knowledge_dataloader": _name_the_dataset,
+    "recbole.data": _repair_saved_loaders,
+    "recbole.data.dataloader.knowledge_dataloader": _complete_kg_loader,
     "recbole.data.dataset.dataset": _repair_pandas_calls,
     "recbole.evaluator.collector": _repair_collector,
     "recbole.model": _hide_harmless_warnings,
