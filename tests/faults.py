@@ -5,6 +5,8 @@ import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
+from types import ModuleType
+from unittest.mock import patch
 
 
 def quick_start():
@@ -15,6 +17,30 @@ def quick_start():
 
 def config():
     return make_config()["model"]
+
+
+def hyperopt_files():
+    from hyperopt import atpe
+
+    if not hasattr(atpe, "pkg_resources"):  # From 0.3.
+        return True
+    return b"scales" in atpe.pkg_resources.resource_string(
+        atpe.__name__, "atpe_models/scaling_model.json"
+    )
+
+
+def grid_search():
+    search = tuning()
+    search.run()
+    return sorted(search.score_list)
+
+
+def tuning_plot():
+    search = tuning(display_file="trials.html")
+    search.trial({"x": 1})
+    with patch("webbrowser.open"):
+        search.plot_hyper()
+    return '"x":["1"]' in Path("trials.html").read_text(encoding="utf-8")
 
 
 def anomaly_mode():
@@ -106,6 +132,16 @@ def make_config(model="BPR", **settings):
     return Config(model, "tiny", config_dict={"data_path": "./", "use_gpu": False, **settings})
 
 
+def tuning(**options):
+    from recbole.trainer import HyperTuning
+
+    def objective(settings, files):
+        scores = {"best_valid_score": settings["x"], "best_valid_result": {}, "test_result": {}}
+        return {"model": "BPR", "valid_score_bigger": True, **scores}
+
+    return HyperTuning(objective, params_dict={"choice": {"x": [1, 2, 3]}}, **options)
+
+
 def load_items(columns):
     from recbole.data import create_dataset
 
@@ -137,13 +173,16 @@ def main(mode, folder):
     )
     if mode == "repaired":
         import recbole_rmcen  # noqa: F401
-    first = (quick_start, config)
+    first = (quick_start, config, hyperopt_files)
     found = {case.__name__: outcome(case) for case in first}
     if mode == "stock":  # Get past the failure of Config, so that the later ones show.
         import numpy as np
 
         np.float_, np.complex_, np.unicode_ = np.float64, np.complex128, np.str_
-    later = (anomaly_mode,)
+        # Likewise for a module that hyperopt imports but hardly uses.
+        sys.modules["pkg_resources"] = ModuleType("pkg_resources")
+    # A Config that is built defines np.str, so the plot comes before any.
+    later = (tuning_plot, grid_search, anomaly_mode)
     later += (missing_values, sequences, dok_update, counts_in_collector, checkpoint, scatter_mean)
     later += (dataset_of_a_kg_loader, saved_loaders, saved_kg_loaders)
     print(json.dumps(found | {case.__name__: outcome(case) for case in later}))

@@ -6,12 +6,14 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from helpers import INTER, LABELLED, QUICK, ROOT, labelled_rows, planted_rows, python, write_toy
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.data.dataset import KnowledgeBasedDataset
 from recbole.model.abstract_recommender import KnowledgeRecommender
-from recbole.quick_start import load_data_and_model, run_recbole
+from recbole.quick_start import load_data_and_model, objective_function, run_recbole
+from recbole.trainer import HyperTuning
 from recbole.utils import get_trainer
 from sklearn.metrics import f1_score
 
@@ -145,3 +147,28 @@ def test_saving_and_loading_the_loaders_changes_no_result(toy, monkeypatch, mode
     assert run_recbole(model, config_dict=toy | {"save_dataloaders": True}) == plain
     monkeypatch.delattr("recbole.data.utils.create_samplers")  # So they cannot be made anew.
     assert run_recbole(model, config_dict=toy | {"save_dataloaders": True}) == plain
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "algo"), [("RMCEN", "exhaustive"), ("RMCENPlus", "random"), ("CKAN", "bayes")]
+)
+def test_hypertuning_finds_what_single_runs_find_and_plots_it(toy, monkeypatch, model, algo):
+    pytest.importorskip("hyperopt")
+    monkeypatch.setattr("webbrowser.open", lambda url: None)
+    Path("fixed.yaml").write_text(yaml.safe_dump(toy | {"model": model}))
+    Path("space").write_text("learning_rate choice [0.0001,0.03]\n")
+    search = HyperTuning(
+        objective_function,
+        params_file="space",
+        fixed_config_file_list=["fixed.yaml"],
+        display_file="trials.html",
+        algo=algo,
+        max_evals=2,
+    )
+    search.run()
+    search.export_result("result")
+    alone = run_recbole(model, config_dict=toy | search.best_params)
+    assert (len(search.score_list), search.best_score) == (2, alone["best_valid_score"])
+    assert f"recall@10 : {alone['test_result']['recall@10']}" in Path("result").read_text()
+    assert f"{model} tuning process" in Path("trials.html").read_text(encoding="utf-8")

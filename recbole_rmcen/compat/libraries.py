@@ -1,6 +1,7 @@
 """Repairs that let RecBole 1.2 run on current NumPy, SciPy, pandas and torch."""
 
 import inspect
+import pkgutil
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from typing import Any
 
 from wrapt import wrap_function_wrapper
 
-from recbole_rmcen.compat.patching import GuardedImports, during, replaced, stand_in
+from recbole_rmcen.compat.patching import GuardedImports, during, if_absent, replaced, stand_in
 
 _QUICK_START = "recbole.quick_start.quick_start"
 _SINE = "recbole.model.sequential_recommender.sine"
@@ -21,7 +22,13 @@ _KG_ARGUMENTS = ["kg_reverse_r", "entity_kg_num_interval", "relation_kg_num_inte
 def guard_imports() -> None:
     if _SINE in sys.modules:
         sys.modules["torch"].autograd.set_detect_anomaly(False)
-    sys.meta_path.insert(0, GuardedImports({_QUICK_START: _no_ray, _SINE: _same_anomaly_mode}))
+    guards: dict[str, Callable[[], Any]] = {
+        _QUICK_START: _no_ray,
+        _SINE: _same_anomaly_mode,
+        # hyperopt before 0.3 imports pkg_resources, which setuptools has dropped.
+        "hyperopt.atpe": partial(if_absent, "pkg_resources", resource_string=pkgutil.get_data),
+    }
+    sys.meta_path.insert(0, GuardedImports(guards))
 
 
 @contextmanager
@@ -39,13 +46,20 @@ def without_tensorboard() -> Iterator[None]:
 
 def _no_ray() -> Any:
     """quick_start imports Ray for one call. The Ray that RecBole pins fails on NumPy 2."""
+    return stand_in("ray", SimpleNamespace(tune=SimpleNamespace(report=_report_to_ray)))
 
-    def report(**metrics: float) -> None:
-        # Only a Ray Tune worker has anyone to report to, and it has imported Ray.
-        if "ray.tune" in sys.modules:
-            sys.modules["ray.tune"].report(**metrics)
 
-    return stand_in("ray", SimpleNamespace(tune=SimpleNamespace(report=report)))
+def _report_to_ray(**metrics: float) -> None:
+    # Only a Ray Tune worker has anyone to report to, and it has imported Ray.
+    if (tune := sys.modules.get("ray.tune")) is None:
+        return
+    # Newer releases take a dict: some in ray.train alone, the latest in ray.tune again.
+    for home in (tune, sys.modules.get("ray.train")):
+        report = getattr(home, "report", None)
+        if report and "metrics" in inspect.signature(report).parameters:
+            report(metrics)
+            return
+    tune.report(**metrics)
 
 
 def _same_anomaly_mode() -> Any:
@@ -59,7 +73,8 @@ def _restore_removed_names(_: ModuleType) -> None:
     import numpy as np
     from scipy.sparse import dok_matrix
 
-    for name, scalar in {"float": np.float64, "bool": np.bool_, "long": np.int64}.items():
+    removed = {"float": np.float64, "bool": np.bool_, "long": np.int64, "str": str}
+    for name, scalar in removed.items():
         vars(np).setdefault(name, scalar)
     if not hasattr(dok_matrix, "_update"):
         dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
@@ -184,6 +199,17 @@ def _repair_saved_loaders(package: Any) -> None:
     package.utils.dataset_arguments = package.utils.dataset_arguments + _KG_ARGUMENTS
 
 
+def _repair_exhaustive_search(module: Any) -> None:
+    """It hands hyperopt a RandomState, whose `randint` hyperopt calls `integers` from 0.2.6."""
+    import numpy as np
+
+    class RandomState(np.random.RandomState):
+        integers = np.random.RandomState.randint
+
+    numpy = SimpleNamespace(random=SimpleNamespace(RandomState=RandomState))
+    during(module, "exhaustive_search", partial(replaced, module, "np", numpy))
+
+
 REPAIRS: dict[str, Callable[[Any], None]] = {
     "recbole": _restore_removed_names,
     "recbole.config.configurator": _skip_numpy_aliasing,
@@ -192,6 +218,7 @@ REPAIRS: dict[str, Callable[[Any], None]] = {
     "recbole.data.dataset.dataset": _repair_pandas_calls,
     "recbole.evaluator.collector": _repair_collector,
     "recbole.model": _hide_harmless_warnings,
+    "recbole.trainer.hyper_tuning": _repair_exhaustive_search,
     "recbole.trainer.trainer": _repair_trainer,
     "recbole.quick_start": _repair_quick_start,
 }

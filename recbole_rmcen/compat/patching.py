@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+from importlib.util import find_spec
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from wrapt import wrap_function_wrapper
@@ -30,6 +31,11 @@ def stand_in(name: str, module: Any) -> Iterator[None]:
         del sys.modules[name]
         if original is not None:
             sys.modules[name] = original
+
+
+def if_absent(name: str, **functions: Callable[..., Any]) -> Any:
+    """A context in which a module that is not installed has these functions."""
+    return nullcontext() if find_spec(name) else stand_in(name, SimpleNamespace(**functions))
 
 
 def during(owner: object, name: str, context: Callable[[], Any]) -> None:
