@@ -104,6 +104,14 @@ def saved_kg_loaders():
     return [len(data_preparation(run, create_dataset(run))[0]._dataset.kg_feat) for run in runs]
 
 
+def folder_made_meanwhile():
+    from recbole.utils import ensure_dir
+
+    with patch("os.path.exists", return_value=False):
+        ensure_dir("tiny")
+    return "no error"
+
+
 def checkpoint():
     from recbole.data import create_dataset
     from recbole.trainer import Trainer
@@ -173,7 +181,7 @@ def main(mode, folder):
     )
     if mode == "repaired":
         import recbole_rmcen  # noqa: F401
-    first = (quick_start, config, hyperopt_files)
+    first = (quick_start, config, hyperopt_files, folder_made_meanwhile)
     found = {case.__name__: outcome(case) for case in first}
     if mode == "stock":  # Get past the failure of Config, so that the later ones show.
         import numpy as np

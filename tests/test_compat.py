@@ -14,6 +14,7 @@ RIGHT = {
     "quick_start": "run_recbole",
     "config": "BPR",
     "hyperopt_files": True,
+    "folder_made_meanwhile": "no error",
     "grid_search": [1, 2, 3],
     "tuning_plot": True,
     "saved_loaders": True,

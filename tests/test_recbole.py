@@ -1,5 +1,6 @@
 """RMCEN under RecBole's own entry points, protocols and settings."""
 
+import pickle
 import re
 import shlex
 import sys
@@ -124,20 +125,76 @@ def test_installing_changes_nothing_for_programs_that_do_not_ask():
     assert done.stdout == "False False\n", done.stderr
 
 
+def documented_command():
+    docs = (ROOT / "docs/recbole.md").read_text(encoding="utf-8").replace("\\\n", "")
+    command = shlex.split(re.search(r"^python (-c .*run_recbole\.py.*)$", docs, re.M)[1])
+    return [part for part in command if not part.startswith("--dataset")]
+
+
 def test_the_documented_command_runs_a_script_that_knows_nothing_of_us(tmp_path):
     Path("run_recbole.py").write_text(
         "from recbole.quick_start import run\n"
         "if __name__ == '__main__':\n"
         "    print(list(run(None, None)['test_result']))\n"
     )
-    docs = (ROOT / "docs/recbole.md").read_text(encoding="utf-8").replace("\\\n", "")
-    command = shlex.split(re.search(r"^python (-c .*run_recbole\.py.*)$", docs, re.M)[1])
-    command = [part for part in command if not part.startswith("--dataset")]
+    command = documented_command()
     flags = [f"--{key}={value}" for key, value in (write_toy(tmp_path) | QUICK).items()]
     done = python(
         *command, *flags, "--metrics=['Recall','ItemCoverage']", "--valid_metric=Recall@10"
     )
     assert done.stdout == "['recall@10', 'itemcoverage@10']\n", done.stderr
+
+
+NPROC_ON_CPUS = """
+import os, pathlib, time, torch
+from recbole.config import Config
+from recbole.quick_start import run
+from recbole.trainer import trainer
+from torch.nn.parallel import DistributedDataParallel
+
+def join_on_cpu(config, init_device=Config._init_device):
+    init_device(config)
+    config.final_config_dict["device"] = torch.device("cpu")
+
+def join(backend, init_method, init=torch.distributed.init_process_group, **ranks):
+    init("gloo", pathlib.Path("group").absolute().as_uri(), **ranks)
+
+def save_late(*arguments, save=torch.save, **options):
+    time.sleep(0.5)
+    save(*arguments, **options)
+
+Config._init_device, torch.distributed.init_process_group = join_on_cpu, join
+torch.cuda.set_device = lambda rank: None
+trainer.DistributedDataParallel = lambda model, **_: DistributedDataParallel(model)
+# As if the disk were slow, and a new second began between the processes' looks at the clock.
+torch.save, trainer.get_local_time = save_late, torch.distributed.get_rank
+
+if __name__ == "__main__":
+    result = run(None, None, config_dict={"gpu_id": "0,1"}, nproc=2)
+    print(result["test_result"], os.listdir("saved"))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_the_documented_command_trains_and_tests_with_nproc(toy, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    Path("run_recbole.py").write_text(NPROC_ON_CPUS)
+    # A list of all 48 items has every right answer.
+    settings = toy | {"epochs": 1, "metrics": ["Recall"], "topk": 48, "valid_metric": "Recall@48"}
+    done = python(*documented_command(), *(f"--{key}={value}" for key, value in settings.items()))
+    assert done.stdout == "{'recall@48': 1.0} ['RMCEN-0.pth']\n", done.stderr
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_sent_the_objective_function_has_our_models(toy):
+    """This is how Ray Tune sends a trial to its workers."""
+    settings = toy | {"model": "RMCEN"}
+    Path("trial").write_bytes(pickle.dumps((objective_function, settings)))
+    done = python(
+        "-c", "import pickle; f, x = pickle.load(open('trial', 'rb')); print(f(x)['model'])"
+    )
+    assert done.stdout == "RMCEN\n", done.stderr
 
 
 @pytest.mark.slow

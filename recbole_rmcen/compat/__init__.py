@@ -5,7 +5,7 @@ Each is applied when the RecBole module that needs it is imported. docs/recbole.
 
 from wrapt import register_post_import_hook
 
-from recbole_rmcen.compat import baselines, libraries
+from recbole_rmcen.compat import baselines, libraries, processes
 from recbole_rmcen.compat.libraries import without_tensorboard
 
 __all__ = ["install", "without_tensorboard"]
@@ -13,5 +13,6 @@ __all__ = ["install", "without_tensorboard"]
 
 def install() -> None:
     libraries.guard_imports()
-    for module, repair in (libraries.REPAIRS | baselines.REPAIRS).items():
-        register_post_import_hook(repair, module)
+    for repairs in (libraries.REPAIRS, baselines.REPAIRS, processes.REPAIRS):
+        for module, repair in repairs.items():
+            register_post_import_hook(repair, module)
