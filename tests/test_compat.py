@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -43,8 +44,8 @@ def outcomes(tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.parametrize("case", RIGHT)
 def test_a_repair_removes_its_failure(outcomes, case):
-    if case in ("hyperopt_files", "grid_search", "tuning_plot"):
-        pytest.importorskip("hyperopt")
+    if case in ("hyperopt_files", "grid_search", "tuning_plot") and not find_spec("hyperopt"):
+        pytest.skip("needs hyperopt")
     assert outcomes["repaired"][case] == RIGHT[case]
     if outcomes["stock"][case] == RIGHT[case]:
         pytest.skip("the installed versions do not have this fault")

@@ -4,6 +4,7 @@ import pickle
 import re
 import shlex
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -207,11 +208,11 @@ def test_saving_and_loading_the_loaders_changes_no_result(toy, monkeypatch, mode
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not find_spec("hyperopt"), reason="needs hyperopt")
 @pytest.mark.parametrize(
     ("model", "algo"), [("RMCEN", "exhaustive"), ("RMCENPlus", "random"), ("CKAN", "bayes")]
 )
 def test_hypertuning_finds_what_single_runs_find_and_plots_it(toy, monkeypatch, model, algo):
-    pytest.importorskip("hyperopt")
     monkeypatch.setattr("webbrowser.open", lambda url: None)
     Path("fixed.yaml").write_text(yaml.safe_dump(toy | {"model": model}))
     Path("space").write_text("learning_rate choice [0.0001,0.03]\n")
