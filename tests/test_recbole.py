@@ -126,12 +126,6 @@ def test_installing_changes_nothing_for_programs_that_do_not_ask():
     assert done.stdout == "False False\n", done.stderr
 
 
-def documented_command():
-    docs = (ROOT / "docs/recbole.md").read_text(encoding="utf-8").replace("\\\n", "")
-    command = shlex.split(re.search(r"^python (-c .*run_recbole\.py.*)$", docs, re.M)[1])
-    return [part for part in command if not part.startswith("--dataset")]
-
-
 def test_the_documented_command_runs_a_script_that_knows_nothing_of_us(tmp_path):
     Path("run_recbole.py").write_text(
         "from recbole.quick_start import run\n"
@@ -144,6 +138,12 @@ def test_the_documented_command_runs_a_script_that_knows_nothing_of_us(tmp_path)
         *command, *flags, "--metrics=['Recall','ItemCoverage']", "--valid_metric=Recall@10"
     )
     assert done.stdout == "['recall@10', 'itemcoverage@10']\n", done.stderr
+
+
+def documented_command():
+    docs = (ROOT / "docs/recbole.md").read_text(encoding="utf-8").replace("\\\n", "")
+    command = shlex.split(re.search(r"^python (-c .*run_recbole\.py.*)$", docs, re.M)[1])
+    return [part for part in command if not part.startswith("--dataset")]
 
 
 NPROC_ON_CPUS = """
