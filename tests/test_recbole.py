@@ -1,17 +1,21 @@
 """RMCEN under RecBole's own entry points, protocols and settings."""
 
+import pickle
 import re
 import shlex
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+import yaml
 from helpers import INTER, LABELLED, QUICK, ROOT, labelled_rows, planted_rows, python, write_toy
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.data.dataset import KnowledgeBasedDataset
 from recbole.model.abstract_recommender import KnowledgeRecommender
-from recbole.quick_start import load_data_and_model, run_recbole
+from recbole.quick_start import load_data_and_model, objective_function, run_recbole
+from recbole.trainer import HyperTuning
 from recbole.utils import get_trainer
 from sklearn.metrics import f1_score
 
@@ -131,11 +135,101 @@ def test_the_documented_command_runs_a_script_that_knows_nothing_of_us(tmp_path)
         "if __name__ == '__main__':\n"
         "    print(list(run(None, None)['test_result']))\n"
     )
-    docs = (ROOT / "docs/recbole.md").read_text(encoding="utf-8").replace("\\\n", "")
-    command = shlex.split(re.search(r"^python (-c .*run_recbole\.py.*)$", docs, re.M)[1])
-    command = [part for part in command if not part.startswith("--dataset")]
+    command = documented_command()
     flags = [f"--{key}={value}" for key, value in (write_toy(tmp_path) | QUICK).items()]
     done = python(
         *command, *flags, "--metrics=['Recall','ItemCoverage']", "--valid_metric=Recall@10"
     )
     assert done.stdout == "['recall@10', 'itemcoverage@10']\n", done.stderr
+
+
+def documented_command():
+    docs = (ROOT / "docs/recbole.md").read_text(encoding="utf-8").replace("\\\n", "")
+    command = shlex.split(re.search(r"^python (-c .*run_recbole\.py.*)$", docs, re.M)[1])
+    return [part for part in command if not part.startswith("--dataset")]
+
+
+NPROC_ON_CPUS = """
+import os, pathlib, time, torch
+from recbole.config import Config
+from recbole.quick_start import run
+from recbole.trainer import trainer
+from torch.nn.parallel import DistributedDataParallel
+
+def join_on_cpu(config, init_device=Config._init_device):
+    init_device(config)
+    config.final_config_dict["device"] = torch.device("cpu")
+
+def join(backend, init_method, init=torch.distributed.init_process_group, **ranks):
+    init("gloo", pathlib.Path("group").absolute().as_uri(), **ranks)
+
+def save_late(*arguments, save=torch.save, **options):
+    time.sleep(0.5)
+    save(*arguments, **options)
+
+Config._init_device, torch.distributed.init_process_group = join_on_cpu, join
+torch.cuda.set_device = lambda rank: None
+trainer.DistributedDataParallel = lambda model, **_: DistributedDataParallel(model)
+# As if the disk were slow, and a new second began between the processes' looks at the clock.
+torch.save, trainer.get_local_time = save_late, torch.distributed.get_rank
+
+if __name__ == "__main__":
+    result = run(None, None, config_dict={"gpu_id": "0,1"}, nproc=2)
+    print(result["test_result"], os.listdir("saved"))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_the_documented_command_trains_and_tests_with_nproc(toy, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    Path("run_recbole.py").write_text(NPROC_ON_CPUS)
+    # A list of all 48 items has every right answer.
+    settings = toy | {"epochs": 1, "metrics": ["Recall"], "topk": 48, "valid_metric": "Recall@48"}
+    done = python(*documented_command(), *(f"--{key}={value}" for key, value in settings.items()))
+    assert done.stdout == "{'recall@48': 1.0} ['RMCEN-0.pth']\n", done.stderr
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_sent_the_objective_function_has_our_models(toy):
+    """This is how Ray Tune sends a trial to its workers."""
+    settings = toy | {"model": "RMCEN"}
+    Path("trial").write_bytes(pickle.dumps((objective_function, settings)))
+    done = python(
+        "-c", "import pickle; f, x = pickle.load(open('trial', 'rb')); print(f(x)['model'])"
+    )
+    assert done.stdout == "RMCEN\n", done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["RMCEN", "RMCENPlus", "CKE"])
+def test_saving_and_loading_the_loaders_changes_no_result(toy, monkeypatch, model):
+    plain = run_recbole(model, config_dict=toy)
+    assert run_recbole(model, config_dict=toy | {"save_dataloaders": True}) == plain
+    monkeypatch.delattr("recbole.data.utils.create_samplers")  # So they cannot be made anew.
+    assert run_recbole(model, config_dict=toy | {"save_dataloaders": True}) == plain
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not find_spec("hyperopt"), reason="needs hyperopt")
+@pytest.mark.parametrize(
+    ("model", "algo"), [("RMCEN", "exhaustive"), ("RMCENPlus", "random"), ("CKAN", "bayes")]
+)
+def test_hypertuning_finds_what_single_runs_find_and_plots_it(toy, monkeypatch, model, algo):
+    monkeypatch.setattr("webbrowser.open", lambda url: None)
+    Path("fixed.yaml").write_text(yaml.safe_dump(toy | {"model": model}))
+    Path("space").write_text("learning_rate choice [0.0001,0.03]\n")
+    search = HyperTuning(
+        objective_function,
+        params_file="space",
+        fixed_config_file_list=["fixed.yaml"],
+        display_file="trials.html",
+        algo=algo,
+        max_evals=2,
+    )
+    search.run()
+    search.export_result("result")
+    alone = run_recbole(model, config_dict=toy | search.best_params)
+    assert (len(search.score_list), search.best_score) == (2, alone["best_valid_score"])
+    assert f"recall@10 : {alone['test_result']['recall@10']}" in Path("result").read_text()
+    assert f"{model} tuning process" in Path("trials.html").read_text(encoding="utf-8")

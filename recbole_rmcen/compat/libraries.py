@@ -1,5 +1,7 @@
 """Repairs that let RecBole 1.2 run on current NumPy, SciPy, pandas and torch."""
 
+import inspect
+import pkgutil
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -10,16 +12,23 @@ from typing import Any
 
 from wrapt import wrap_function_wrapper
 
-from recbole_rmcen.compat.patching import GuardedImports, during, replaced, stand_in
+from recbole_rmcen.compat.patching import GuardedImports, during, if_absent, replaced, stand_in
 
 _QUICK_START = "recbole.quick_start.quick_start"
 _SINE = "recbole.model.sequential_recommender.sine"
+_KG_ARGUMENTS = ["kg_reverse_r", "entity_kg_num_interval", "relation_kg_num_interval"]
 
 
 def guard_imports() -> None:
     if _SINE in sys.modules:
         sys.modules["torch"].autograd.set_detect_anomaly(False)
-    sys.meta_path.insert(0, GuardedImports({_QUICK_START: _no_ray, _SINE: _same_anomaly_mode}))
+    guards: dict[str, Callable[[], Any]] = {
+        _QUICK_START: _no_ray,
+        _SINE: _same_anomaly_mode,
+        # hyperopt before 0.3 imports pkg_resources, which setuptools has dropped.
+        "hyperopt.atpe": partial(if_absent, "pkg_resources", resource_string=pkgutil.get_data),
+    }
+    sys.meta_path.insert(0, GuardedImports(guards))
 
 
 @contextmanager
@@ -37,13 +46,20 @@ def without_tensorboard() -> Iterator[None]:
 
 def _no_ray() -> Any:
     """quick_start imports Ray for one call. The Ray that RecBole pins fails on NumPy 2."""
+    return stand_in("ray", SimpleNamespace(tune=SimpleNamespace(report=_report_to_ray)))
 
-    def report(**metrics: float) -> None:
-        # Only a Ray Tune worker has anyone to report to, and it has imported Ray.
-        if "ray.tune" in sys.modules:
-            sys.modules["ray.tune"].report(**metrics)
 
-    return stand_in("ray", SimpleNamespace(tune=SimpleNamespace(report=report)))
+def _report_to_ray(**metrics: float) -> None:
+    # Only a Ray Tune worker has anyone to report to, and it has imported Ray.
+    if (tune := sys.modules.get("ray.tune")) is None:
+        return
+    # Newer releases take a dict: some in ray.train alone, the latest in ray.tune again.
+    for home in (tune, sys.modules.get("ray.train")):
+        report = getattr(home, "report", None)
+        if report and "metrics" in inspect.signature(report).parameters:
+            report(metrics)
+            return
+    tune.report(**metrics)
 
 
 def _same_anomaly_mode() -> Any:
@@ -57,7 +73,8 @@ def _restore_removed_names(_: ModuleType) -> None:
     import numpy as np
     from scipy.sparse import dok_matrix
 
-    for name, scalar in {"float": np.float64, "bool": np.bool_, "long": np.int64}.items():
+    removed = {"float": np.float64, "bool": np.bool_, "long": np.int64, "str": str}
+    for name, scalar in removed.items():
         vars(np).setdefault(name, scalar)
     if not hasattr(dok_matrix, "_update"):
         dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
@@ -153,18 +170,55 @@ def _hide_harmless_warnings(_: ModuleType) -> None:
         warnings.filterwarnings("ignore", message, module="recbole[.]")
 
 
-def _name_the_dataset(module: Any) -> None:
-    """ItemCoverage and its like ask the training loader for `dataset`, which this one lacks."""
+def _complete_kg_loader(module: Any) -> None:
+    """ItemCoverage and `save_dataloaders` ask a training loader for what this one lacks."""
+
+    def of_the_rows(name: str) -> property:
+        return property(
+            lambda loader: getattr(loader.general_dataloader, name),
+            lambda loader, value: setattr(loader.general_dataloader, name, value),
+        )
+
     module.KnowledgeBasedDataLoader.dataset = property(lambda loader: loader._dataset)
+    for name in ("config", "generator", "sampler"):
+        setattr(module.KnowledgeBasedDataLoader, name, of_the_rows(name))
+
+
+def _repair_saved_loaders(package: Any) -> None:
+    def save(wrapped: Any, instance: Any, args: Any, kwargs: Any) -> None:
+        # RecBole takes the generators away, so this run would shuffle unlike one that loads them.
+        loaders = inspect.signature(wrapped).bind(*args, **kwargs).arguments["dataloaders"]
+        generators = [loader.generator for loader in loaders]
+        wrapped(*args, **kwargs)
+        for loader, generator in zip(loaders, generators, strict=True):
+            loader.generator = loader.sampler.generator = generator
+
+    wrap_function_wrapper(package.utils, "save_split_dataloaders", save)
+    package.save_split_dataloaders = package.utils.save_split_dataloaders
+    # What was saved is used again unless one of these settings has changed.
+    package.utils.dataset_arguments = package.utils.dataset_arguments + _KG_ARGUMENTS
+
+
+def _repair_exhaustive_search(module: Any) -> None:
+    """It hands hyperopt a RandomState, whose `randint` hyperopt calls `integers` from 0.2.6."""
+    import numpy as np
+
+    class RandomState(np.random.RandomState):
+        integers = np.random.RandomState.randint
+
+    numpy = SimpleNamespace(random=SimpleNamespace(RandomState=RandomState))
+    during(module, "exhaustive_search", partial(replaced, module, "np", numpy))
 
 
 REPAIRS: dict[str, Callable[[Any], None]] = {
     "recbole": _restore_removed_names,
     "recbole.config.configurator": _skip_numpy_aliasing,
-    "recbole.data.dataloader.knowledge_dataloader": _name_the_dataset,
+    "recbole.data": _repair_saved_loaders,
+    "recbole.data.dataloader.knowledge_dataloader": _complete_kg_loader,
     "recbole.data.dataset.dataset": _repair_pandas_calls,
     "recbole.evaluator.collector": _repair_collector,
     "recbole.model": _hide_harmless_warnings,
+    "recbole.trainer.hyper_tuning": _repair_exhaustive_search,
     "recbole.trainer.trainer": _repair_trainer,
     "recbole.quick_start": _repair_quick_start,
 }
