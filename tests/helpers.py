@@ -94,6 +94,20 @@ def toy_items(user, *parts):
     return [own[at] for part in parts for at in SHARES[part]]
 
 
+def toy_attributes():
+    return pd.DataFrame({"item": [f"i{item}" for item in range(48)], "genre": np.arange(48) % 4})
+
+
+def rated_rows():
+    """The planted rows with 4 or 5 stars. Each user also gave 1 star to an item of their genre."""
+    rows = pd.DataFrame(planted_rows(), columns=["user", "item"])
+    rows["rating"] = 4 + np.arange(len(rows)) % 2
+    for user, own in rows.groupby("user")["item"]:
+        genre = (f"i{item}" for item in range(int(user[1:]) % 4, 48, 4))
+        rows.loc[len(rows)] = [user, next(item for item in genre if item not in set(own)), 1]
+    return rows
+
+
 def in_parts(rows):
     first, second = len(rows) * 3 // 5, len(rows) * 4 // 5
     return [rows[:first], rows[first:second], rows[second:]]

@@ -23,11 +23,14 @@ ID_IN_DOCS = {"u0": "196", "u1": "22", "i0": "50", "i4": "172", "i8": "181", "i1
 @pytest.fixture
 def stand_ins(monkeypatch):
     rows = [[ID_IN_DOCS.get(name, name) for name in row] for row in planted_rows()]
-    items = {item: f"m.{at % 4}2kdv5l" for at, item in enumerate(sorted({i for _, i in rows}))}
+    items = {
+        item: ["Action", "Drama", "Horror", "War"][at % 4]
+        for at, item in enumerate(sorted({i for _, i in rows}))
+    }
     for name in ("ml-100k", "lastfm", "book-crossing", "ml-1m"):
         stem = f"dataset/{name}/{name}"
         write_table(Path(f"{stem}.inter"), INTER + "\trating:float", [(*row, 5) for row in rows])
-        write_table(Path(f"{stem}.kg"), KG, [(i, "film.film.genre", g) for i, g in items.items()])
+        write_table(Path(f"{stem}.kg"), KG, [(i, "genre", g) for i, g in items.items()])
         write_table(Path(f"{stem}.link"), LINK, [(item, item) for item in items])
         write_table(Path(f"{stem}.net"), "source_id:token\ttarget_id:token", [("196", "22")])
     Path("ratings.csv").write_text("user,item\n" + "".join(f"{u},{i}\n" for u, i in rows))

@@ -102,11 +102,11 @@ def test_paths_read_as_sentences_and_name_their_triples(trained, model, kind):
         return {(p.head_id, p.relation_id, p.tail_id): p.path for p in parts.itertuples()}
 
     found = paths("i0", "i4")
-    assert found["e0", "genre", "g0"] == "you liked Film 0; Film 0 and Film 4 share genre Genre 0"
-    assert found["e0", "sequel", "e4"] == "you liked Film 0; Film 0 has sequel Film 4"
-    assert paths("i4", "i0")["e0", "sequel", "e4"] == "you liked Film 4; Film 0 has sequel Film 4"
+    assert found["e0", "genre", "g0"] == "you had Film 0; Film 0 and Film 4 share genre Genre 0"
+    assert found["e0", "sequel", "e4"] == "you had Film 0; Film 0 has sequel Film 4"
+    assert paths("i4", "i0")["e0", "sequel", "e4"] == "you had Film 4; Film 0 has sequel Film 4"
     made = paths("i1", "i5")["studio", "made", "e1"]
-    assert made == "you liked Film 1; studio has made Film 1 and Film 5"
+    assert made == "you had Film 1; studio has made Film 1 and Film 5"
     assert paths("i47", "i5")["e47", "maker", "m5"].endswith("i47 and Film 5 share maker m5")
 
 

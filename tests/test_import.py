@@ -238,11 +238,12 @@ def test_tab_separated_text_may_have_stray_quotes():
     assert written("kg") == [["7", "by", '"Weird Al" Y'], ["007", "in", '"spy']]
 
 
-def test_a_threshold_leaves_out_rows_with_a_count_and_a_repeat_keeps_its_best(caplog):
+def test_a_threshold_sets_rows_aside_with_a_count_and_a_repeat_keeps_its_best(caplog):
     table = "user;item;rating;time\na;7;2;1\nb;7;3,5;2\na;7;5;4\nc;7;4,5;3\na;7;5;3\n"
     assert imported(table, threshold=4) == [["c", "7", "4.5", "3"], ["a", "7", "5", "3"]]
     assert "lines 2, 4: merged 2 repeats of a user and an item" in caplog.text
-    assert "line 3: left out 1 row rated below 4" in caplog.text
+    assert "1 dislike, rated below 4, of 3 rows" in caplog.text
+    assert written("dislikes.inter") == [["b", "7", "3.5", "2"]]
 
 
 def test_labels_are_kept():

@@ -8,7 +8,7 @@ import faiss
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import OURS, QUICK, planted_rows, toy_items, write_social_toy
+from helpers import OURS, QUICK, held_out, planted_rows, toy_items, write_social_toy
 from safetensors.numpy import load_file
 
 import recbole_rmcen
@@ -35,7 +35,7 @@ def scores(table):
 def test_the_top_items_are_the_best_that_the_user_has_not_had(trained, model):
     run = load(trained(model))
     top = run.recommend("u3", 5)
-    expected = by_score(run, "u3", set(ITEMS) - set(toy_items("u3", 0, 1))).head(5)
+    expected = by_score(run, "u3", set(ITEMS) - set(toy_items("u3", 0, 1, 2))).head(5)
     assert list(top) == ["user_id", "item_id", "rank", "score", "name"]
     assert top[["user_id", "item_id"]].to_numpy().tolist() == expected.iloc[:, :2].values.tolist()
     assert top["rank"].tolist() == [1, 2, 3, 4, 5]
@@ -43,7 +43,7 @@ def test_the_top_items_are_the_best_that_the_user_has_not_had(trained, model):
 
 
 def test_what_is_left_out(trained, caplog):
-    run, seen = load(trained("RMCEN")), toy_items("u3", 0, 1)
+    run, seen = load(trained("RMCEN")), toy_items("u3", 0, 1, 2)
 
     def given(**options):
         return set(run.recommend("u3", 1000, **options)["item_id"])
@@ -99,7 +99,7 @@ def test_no_history_gives_the_popular_items_and_says_so(trained, model, caplog):
     top = run.recommend(items=[], k=48)
     assert scores(top) == {item: POPULARITY[item] for item in ITEMS}
     assert top["score"].is_monotonic_decreasing
-    assert "The history is empty, so these are the most popular items" in caplog.text
+    assert "A history with no positive gets the most popular items" in caplog.text
     assert scores(run.recommend("late", 48)) == {i: POPULARITY[i] for i in ITEMS if i != "i5"}
     assert "popular items go to 1 user with no history in training, such as 'late'" in caplog.text
 
@@ -205,7 +205,9 @@ def test_a_refit_runs_as_many_epochs_as_were_chosen(rmcen, toy, monkeypatch):
     assert rmcen("train", "--refit", "--out=run", *flags, "--learning_rate=0.1")[0] == 0
     result = load("run").result
     assert result["best_epoch"] < result["epochs"]
-    assert sizes[result["epochs"] :] == [540] * result["best_epoch"]
+    n_test_positives = int(held_out(Path("run"), "test")[1].sum())
+    to_calibrate = [540 - (n_test_positives + 1) // 2] * result["best_epoch"]
+    assert sizes[result["epochs"] :] == to_calibrate + [540] * result["best_epoch"]
 
 
 def test_exact_search_over_the_export_gives_rmcens_own_top_items(rmcen, trained):

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import QUICK, planted_rows, write_social_toy, write_toy
+from helpers import QUICK, planted_rows, weights, write_social_toy, write_toy
 
 import recbole_rmcen
 from recbole_rmcen import UserError
@@ -74,12 +74,23 @@ def test_a_resumed_run_ends_as_an_unbroken_one(interrupted, settings, caplog):
     assert "To go on: rmcen train --resume --out run" in log
 
 
-def test_a_refit_resumes_too(interrupted, toy):
+@pytest.mark.parametrize(("stage", "epoch"), [("calibration", 6), ("refit", 9)])
+def test_a_refit_resumes_too(interrupted, toy, stage, epoch):
     recbole_rmcen.train("unbroken", **toy, refit=True)
-    interrupted(6, **toy, refit=True)
+    interrupted(epoch, **toy, refit=True)
     recbole_rmcen.train("run", resume=True)
     assert outcome("run") == outcome("unbroken")
-    assert "refit.checkpoint.safetensors, after epoch 2" in Path("run/rmcen.log").read_text()
+    assert f"{stage}.checkpoint.safetensors, after epoch 2" in Path("run/rmcen.log").read_text()
+
+
+def test_a_run_that_an_earlier_release_stopped_keeps_its_l2_weight(interrupted, toy):
+    settings = toy | {"model": "COAT", "reg_weight": 1e-3, "scale_reg_weight": False}
+    recbole_rmcen.train("unbroken", **settings)
+    interrupted(3, **settings)
+    config = Path("run/config.yaml")
+    config.write_text(config.read_text().replace("scale_reg_weight: false\n", ""))
+    recbole_rmcen.train("run", resume=True)
+    assert weights(Path("run")) == weights(Path("unbroken"))
 
 
 def test_another_model_starts_again(interrupted, toy):

@@ -42,7 +42,7 @@ def test_a_run_writes_these_files_and_nothing_else(toy, tmp_path):
 def test_result_json_has_the_documented_shape(finished_run):
     result = json.loads((finished_run / "result.json").read_text())
     assert list(result) == [
-        *("format", "model", "dataset", "seed", "epochs", "best_epoch", "valid", "test"),
+        *("format", "model", "dataset", "seed", "epochs", "best_epoch", "split", "valid", "test"),
         *(
             "seconds",
             "history",

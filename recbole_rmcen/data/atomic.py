@@ -111,6 +111,10 @@ def write_dataset(tables: Tables, folder: Path, settings: str | None = None) -> 
             _write_atomic(staged / f"{folder.name}.{suffix}", table)
         if settings is not None:
             (staged / f"{folder.name}.{SETTINGS}").write_bytes(settings.encode())
+        for suffix in (DISLIKES, SETTINGS):
+            name = f"{folder.name}.{suffix}"
+            if (folder / name).exists() and not (staged / name).exists():
+                raise UserError(f"{folder / name} is from an earlier import. Remove it.")
         for written in sorted(staged.iterdir()):
             target = folder / written.name
             if target.exists() and not filecmp.cmp(target, written, shallow=False):
