@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from recbole_rmcen.pipeline.run import train
     from recbole_rmcen.serving.commands import explain, export, load, predict, recommend
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 __all__ = [
     "CGKGR",
     "CKAN",

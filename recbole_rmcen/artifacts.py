@@ -54,6 +54,14 @@ class Calibration:
     intercept: float
     f1_threshold: float
 
+    def carried_over(self, own: np.ndarray, other: np.ndarray) -> "Calibration":
+        """For another model, given both models' scores of rows that neither was trained on."""
+        own, other = own.astype(float), other.astype(float)
+        ratio = float(own.std() / other.std()) if own.std() and other.std() else 1.0
+        shift = float(own.mean() - ratio * other.mean())
+        intercept, threshold = self.intercept + self.slope * shift, self.f1_threshold - shift
+        return Calibration(self.slope * ratio, intercept, threshold / ratio)
+
 
 def check_free(folder: Path) -> None:
     """Refuse a folder with a finished run, or with someone else's files of the same names."""

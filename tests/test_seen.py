@@ -19,11 +19,12 @@ from helpers import (
     write_toy,
 )
 from safetensors.numpy import load_file, save_file
+from scipy.special import logit
 
 import recbole_rmcen
 from recbole_rmcen import load
 from recbole_rmcen.data.rows import Rows
-from recbole_rmcen.evaluation.calibration import rows_to_calibrate_on
+from recbole_rmcen.evaluation.calibration import calibrate, rows_to_calibrate_on
 from recbole_rmcen.pipeline import run as training
 
 RATED = rated_rows()
@@ -144,17 +145,16 @@ def test_a_refitted_model_is_calibrated_on_rows_that_its_stand_in_never_had(toy,
     trained, _, held = stand_in.splits
     assert not trained.matrix(stand_in.shape)[held.users, held.items].any()
     assert len(trained) + held.labels.sum() == 540
-    curve = json.loads(Path("run/refit.calibration.json").read_text())
-    assert curve != json.loads(Path("run/calibration.json").read_text())
+    curve = calibrate(held.labels, stand_in.scores("test"))
+    assert_same_chances("run", curve.slope * stand_in.scores("valid") + curve.intercept)
 
-    def probability(scores):
-        return 1 / (1 + np.exp(-curve["slope"] * scores - curve["intercept"]))
 
-    assert probability(stand_in.scores("test")).mean() == pytest.approx(
-        held.labels.mean(), abs=1e-4
-    )
-    served = load("run").predict(held_out(Path("run"), "test")[0])
-    assert served["probability"].tolist() == pytest.approx(probability(served["score"]).tolist())
+def assert_same_chances(run, expected):
+    """Validation's negatives get logits with the mean and the spread of those expected."""
+    pairs, labels = held_out(Path(run), "valid")
+    logits = logit(load(run).predict(pairs)["probability"].to_numpy())
+    for moment in (np.mean, np.std):
+        assert moment(logits[labels == 0]) == pytest.approx(moment(expected[labels == 0]), abs=1e-3)
 
 
 def test_under_a_split_by_time_the_latest_positives_calibrate():
@@ -167,10 +167,6 @@ def test_an_older_refit_gives_its_negatives_the_probabilities_that_they_had(toy)
     recbole_rmcen.train("run", **toy | {"epochs": 12, "learning_rate": 0.03}, refit=True)
     as_an_older_run(Path("run"))
     Path("run/refit.calibration.json").unlink()
-    pairs, labels = held_out(Path("run"), "valid")
     curve = json.loads(Path("run/calibration.json").read_text())
-    first = curve["slope"] * load_file("run/scores.safetensors")["valid"] + curve["intercept"]
-    chances = load("run").predict(pairs)["probability"].to_numpy()
-    logits = np.log(chances / (1 - chances))
-    for moment in (np.mean, np.std):
-        assert moment(logits[labels == 0]) == pytest.approx(moment(first[labels == 0]), abs=1e-3)
+    first = load_file("run/scores.safetensors")["valid"]
+    assert_same_chances("run", curve["slope"] * first + curve["intercept"])

@@ -3,6 +3,7 @@
 import logging
 import statistics
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -152,15 +153,14 @@ class _Run:
                     metrics["attention"] = suppression(trainer.model, scorer.dataset)
                 contents, served = _of_model(trainer, ""), scorer
                 if self.settings["refit"]:
-                    contents[artifacts.REFIT + artifacts.CALIBRATION] = (
-                        calibration
-                        if getattr(trainer.model, "keeps_its_scale", False)
-                        else self._calibration_for_all_rows()
-                    )
+                    stand_in = self._calibrated_stand_in()
                     refitted = self._trained_again(artifacts.REFIT, scorer.splits, self.all_rows)
                     served, lists = refitted.scorer, self._top_lists(refitted.scorer)
                     scores["refit"] = served.scores("valid")
                     contents |= _of_model(refitted, artifacts.REFIT)
+                    contents[artifacts.REFIT + artifacts.CALIBRATION] = (
+                        stand_in(scores["refit"]) if stand_in else calibration
+                    )
                 if lists:
                     users = np.unique(served.splits.train.users)
                     contents[artifacts.TOP] = lists.completed(users, served.scores_to_rank)
@@ -183,19 +183,20 @@ class _Run:
         write = partial(artifacts.write_run, self.folder, contents, result, len(self.settings))
         return team.of_first(write)
 
-    def _calibration_for_all_rows(self) -> artifacts.Calibration:
-        """Scores grow with the rows, and a refitted model leaves none to measure that on. So the
-        calibration is that of a model which has all but a few of them.
+    def _calibrated_stand_in(self) -> Callable[[np.ndarray], artifacts.Calibration] | None:
+        """Scores grow with the rows, and a refitted model leaves none to measure that on. So a
+        model with all but a few is calibrated. Two trainings still differ in their scores' level,
+        so the result takes the refitted model's scores of the validation rows.
         """
-        scorer, rows = self.trainer.scorer, self.all_rows
-        held = rows_to_calibrate_on(
-            scorer.splits.test, scorer.dataset.splits_by_time, self.settings["seed"]
-        )
+        if getattr(self.trainer.model, "keeps_its_scale", False):
+            return None
+        scorer, rows, seed = self.trainer.scorer, self.all_rows, self.settings["seed"]
+        held = rows_to_calibrate_on(scorer.splits.test, scorer.dataset.splits_by_time, seed)
         rows = rows[~held.matrix(scorer.shape)[rows.users, rows.items]]
-        trainer = self._trained_again(
-            artifacts.CALIBRATING, scorer.splits._replace(test=held), rows
-        )
-        return calibrate(held.labels, trainer.scorer.scores("test"))
+        splits = scorer.splits._replace(test=held)
+        scores = self._trained_again(artifacts.CALIBRATING, splits, rows).scorer.all_scores()
+        curve, is_negative = calibrate(held.labels, scores["test"]), splits.valid.labels == 0
+        return lambda other: curve.carried_over(scores["valid"][is_negative], other[is_negative])
 
     def _trained_again(self, stage: str, splits: Splits, rows: Rows) -> ProtocolTrainer:
         epochs, n_rows = self.trainer.best_epoch, len(rows)

@@ -1,6 +1,5 @@
 """What a run from before 0.7.0 did not save, as far as its other files tell it."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,10 +32,7 @@ def refit_calibration(folder: artifacts.RunFolder) -> artifacts.Calibration:
         return first
     scores = folder.arrays(artifacts.SCORES)
     is_negative = folder.arrays(artifacts.DATA)["valid"][:, 2] == 0
-    before, after = (scores[name][is_negative].astype(float) for name in ("valid", "refit"))
-    slope = first.slope * (before.std() / after.std() if before.std() and after.std() else 1)
-    shift = first.slope * before.mean() - slope * after.mean()
-    return replace(first, slope=slope, intercept=first.intercept + shift)
+    return first.carried_over(scores["valid"][is_negative], scores["refit"][is_negative])
 
 
 def _drawn_after_the_split(rows: Rows) -> bool:
