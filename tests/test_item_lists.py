@@ -20,7 +20,7 @@ from recbole_rmcen.experiments import markup
 TITLES = ["Scary Movie", "Toy Story", "Star Wars", "Movie", "Scary", "Game, The", "Thing, The"]
 ODD_ITEMS = ["=1+1", "'=1+1", "-x", "a\x1b[2Jb", "c\x9b0m"]
 ODD_USERS = ["@alice", "+4412345", "'@alice"]
-ITEMS = ["1", "2", "55", "66", *TITLES, *ODD_ITEMS]
+ITEMS = ["1", "2", "55", "66", "Amélie", *TITLES, *ODD_ITEMS]
 USERS = ["bo", "ann", "1", *ODD_USERS]
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -69,6 +69,7 @@ def banned(run, rmcen):
         ("id,product_id\n1,gone\n2,lost\n", set()),
         ("Scary Movie\nToy Story\nStar Wars\n", set(TITLES[:3])),
         ("item id\nScary Movie\nToy Story\n", set(TITLES[:2])),
+        ("item_id\n55.0\n066\nAme\u0301lie\n", {"55", "Amélie"}),
         ("Movie\n55\n", {"Movie", "55"}),
         ("55\nFilm\n66\n", {"55", "66"}),
         ("Game, The\nThing, The\n", {"Game, The", "Thing, The"}),

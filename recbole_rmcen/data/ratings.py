@@ -11,7 +11,7 @@ _COUNT_HEADING = re.compile(
     r"count|cnt|plays|listens|(?<!re)views|visits|clicks|quantity|qty|amount|weight|frequency|"
     r"times|hours|minutes|seconds|duration|playtime|purchases|orders|price|^(n|num)[_ ]"
 )
-_ROWS_TO_SHOW_A_COUNT = 20
+_ROWS_TO_SHOW_A_COUNT, _SHARE_OF_SLIPS = 20, 0.01
 
 
 class Scale(NamedTuple):
@@ -40,6 +40,12 @@ def scale_of(ratings: np.ndarray, heading: str = "rating") -> Scale | None:
         return None
     if values[-1] in _HIGH_MARKERS and values[-2] <= 10:
         values, counts = values[:-1], counts[:-1]
+    # A few slips, such as 44 for 4, must not stretch the scale and turn likes into dislikes.
+    bulk = values[np.searchsorted(counts.cumsum(), (1 - _SHARE_OF_SLIPS) * counts.sum())]
+    fits = values <= next((top for top in _USUAL_TOPS if top >= bulk), np.inf)
+    values, counts = values[fits], counts[fits]
+    if len(values) < 2:
+        return None
     negatives = values[values < 0]
     if len(negatives) > 1 or (len(negatives) and -values[0] >= values[-1] > 0):
         end = float(np.ceil(np.abs(values).max()))  # Thumbs, or -10 to 10.

@@ -1,6 +1,8 @@
 """Between a run's row numbers and the user's own ids and names."""
 
 import logging
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import PurePath
@@ -19,6 +21,7 @@ GivenIds = str | int | Iterable[Any]
 """One id, several, or a data frame with a column of them."""
 
 _IDS_SHOWN = 5
+_ZERO_DECIMALS = re.compile(r"^(-?\d+)\.0+$")
 
 
 class Ids:
@@ -44,7 +47,14 @@ class Ids:
         return text in self._rows or (isinstance(text, str) and bool(self._of_cell(text)))
 
     def _of_cell(self, cell: str) -> str | None:
-        return self._by_cell.get(cell) if cell.startswith("'") or "\\x" in cell else None
+        """The id that a cell stands for, if that is not its own text."""
+        if (cell.startswith("'") or "\\x" in cell) and cell in self._by_cell:
+            return self._by_cell[cell]
+        if cell in self._rows:
+            return None
+        # pandas saves 55 as 55.0 in a column that has gaps, and a Mac may take é apart.
+        text = unicodedata.normalize("NFC", _ZERO_DECIMALS.sub(r"\1", cell))
+        return text if text in self._rows else None
 
     def unescaped(self, cells: pd.Series) -> pd.Series:
         """The ids in a column of text that may have been written by `recommend`."""

@@ -23,11 +23,11 @@ class Ranker:
 
     def warn_of_empty_lists(self, user_ids: np.ndarray) -> None:
         def is_empty(user: str | None) -> bool:
-            allowed = self.allowed.of(user) if self.allowed else np.arange(len(self.items))
-            return bool(np.isin(allowed, [0, *self.banned.of(user)]).all())
+            banned = np.append(self.banned.of(user), 0)
+            if self.allowed:
+                return bool(np.isin(self.allowed.of(user), banned).all())
+            return len(banned) >= len(self.items) and len(np.unique(banned)) == len(self.items)
 
-        if not self.allowed and not self.banned.by_user and not len(self.banned.shared):
-            return
         own = self.banned.by_user.keys() | (self.allowed.by_user if self.allowed else ())
         for_the_rest = is_empty(None)
         if empty := [
