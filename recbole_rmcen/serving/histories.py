@@ -48,7 +48,8 @@ class Histories:
 
 def rated(items: np.ndarray, ratings: np.ndarray) -> dict[int, float]:
     has_one = ~np.isnan(ratings)
-    return dict(zip(items[has_one].tolist(), ratings[has_one].tolist(), strict=True))
+    as_written = map(float, ratings[has_one].astype(str))  # Not float32's 4.300000190734863.
+    return dict(zip(items[has_one].tolist(), as_written, strict=True))
 
 
 def _row(matrix: sp.csr_array, row: int) -> np.ndarray:
