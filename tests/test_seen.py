@@ -170,3 +170,10 @@ def test_an_older_refit_gives_its_negatives_the_probabilities_that_they_had(toy)
     curve = json.loads(Path("run/calibration.json").read_text())
     first = load_file("run/scores.safetensors")["valid"]
     assert_same_chances("run", curve["slope"] * first + curve["intercept"])
+
+
+def test_a_folder_that_a_release_saved_keeps_its_rows_and_ratings():
+    folder = RUNS / "format-1-ratings"
+    assert missing(folder) == set(zip(RATED["user"], RATED["item"], strict=True))
+    user, item, _ = RATED.iloc[-1]
+    assert load(folder).explain(user, item).attrs["rating"] == 1
