@@ -30,7 +30,7 @@ def attribute_triples(table: Table, chosen: Sequence[str] | None, separator: str
         cells = table.rows[by_place.get(place, str(place))].dropna()
         codes, distinct = pd.factorize(cells)
         lists = pd.Series([_values(cell, separator) for cell in distinct.tolist()], dtype=object)
-        tails = value_entity(relation, lists.explode().dropna().astype(TEXT)).rename("tail_id")
+        tails = value_entity(relation, lists.explode().dropna()).astype(TEXT).rename("tail_id")
         rows = table.rows.loc[cells.index, ["item"]].assign(code=codes)
         triples = rows.join(tails, on="code", how="inner").sort_index(kind="stable")
         found.append(triples.assign(relation_id=relation).astype({"relation_id": TEXT}))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_rmcen.data import atomic
+from recbole_rmcen.data.fields import TEXT
 from recbole_rmcen.data.friends import among
 from recbole_rmcen.data.linking import unlinked_error
 from recbole_rmcen.data.problems import counted, each_of, note
@@ -115,7 +116,8 @@ def _knowledge(
     listed = [table.rows["item"] for table in (link, described) if table]
     items = pd.Index(pd.concat([used, *listed]).unique())
     # Without links, an item is the entity of its own id. With them, that id may be another's.
-    entities = pd.Series("item:" + items if link else items, items)
+    # pandas 2 cannot add a str to TEXT.
+    entities = pd.Series("item:" + items.astype(object) if link else items, items, TEXT)
     if link:
         entities.loc[link.rows["item"]] = link.rows["entity"].array
 
