@@ -67,7 +67,8 @@ def parse_seeds(text: str) -> int | list[int]:
             return int(text)
         return [int(seed) for seed in text.strip("[] ").split(",") if seed.strip()]
     except ValueError:
-        raise UserError(f"--seeds is {text!r}; give a count, or a list such as 4,7.") from None
+        # click 8.2 would drop the message of a UserError, as of any ValueError.
+        raise click.BadParameter(f"{text!r}; give a count, or a list such as 4,7.") from None
 
 
 def parse_grid(texts: Sequence[str]) -> dict[str, list[Any]]:
