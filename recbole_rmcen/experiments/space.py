@@ -100,17 +100,18 @@ def _distribution(model: str, key: str, written: Any) -> BaseDistribution:
         )
     try:
         bounds = _Range.model_validate(written)
-        field = (RunSettings.model_fields | model_schema(model).model_fields).get(key)
-        whole = (
-            isinstance(bounds.low + bounds.high, int)
-            and getattr(field, "annotation", 0) is not float
-        )
-        kind: Any = IntDistribution if whole else FloatDistribution
-        return kind(bounds.low, bounds.high, log=bounds.log)
     except ValidationError:
         _refuse(f"{key} is {written!r}; it should be a list, or {{low: A, high: B, log: true}}.")
-    except ValueError as error:
-        _refuse(f"{key}: {error}")
+    if bounds.low > bounds.high:
+        _refuse(f"{key}: `low <= high` must hold, but they are {bounds.low} and {bounds.high}.")
+    if bounds.log and bounds.low <= 0:
+        _refuse(f"{key}: `low > 0` must hold with `log: true`, but it is {bounds.low}.")
+    field = (RunSettings.model_fields | model_schema(model).model_fields).get(key)
+    whole = (
+        isinstance(bounds.low + bounds.high, int) and getattr(field, "annotation", 0) is not float
+    )
+    kind: Any = IntDistribution if whole else FloatDistribution
+    return kind(bounds.low, bounds.high, log=bounds.log)
 
 
 def _at(distribution: Any, share: float) -> Any:
