@@ -74,6 +74,7 @@ def test_rmcenplus_learns_on_cuda_as_on_the_cpu(tmp_path, bounded):
     assert aucs[0] == pytest.approx(aucs[1], abs=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", OURS)
 def test_mixed_precision_costs_no_accuracy(toy, model):
     given = toy | {"model": model, "learning_rate": 0.03}

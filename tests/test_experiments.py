@@ -105,6 +105,7 @@ def test_ablate_tests_each_of_the_papers_variants_against_the_full_model(rmcen, 
     )
 
 
+@pytest.mark.slow
 def test_a_sweep_trains_equal_settings_once_and_tests_against_the_usual_ones(toy, in_process):
     grid = [{"n_layers": [2, 1]}, {"temperature": ["0.15", 0.5]}]
     found = recbole_rmcen.sweep(grid=grid, seeds=1, **toy)

@@ -44,6 +44,7 @@ def test_the_parts_sum_to_the_score_and_each_has_a_source(trained, model, settin
     assert as_new["contribution"].sum() == pytest.approx(score, abs=2e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "settings"), VARIANTS, ids=str)
 @pytest.mark.parametrize("seed", range(3))
 def test_the_parts_sum_to_the_score_on_random_graphs(model, settings, seed):

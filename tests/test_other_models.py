@@ -50,6 +50,7 @@ def test_every_general_and_knowledge_model_trains_and_opens_again(data, model):
     assert [path.name for path in Path().iterdir()] == ["run"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", ["KGAT", "KGIN", "KGCN", "RippleNet", "CKE", "KGNNLS", "BPR", "LightGCN"]
 )
@@ -61,6 +62,7 @@ def test_a_baseline_learns_and_keeps_its_best_epoch(data, model):
     assert result["test"]["auc"] > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["KGAT", "KGIN", "LightGCN"])
 @pytest.mark.usefixtures("two_threads")
 def test_the_same_seed_gives_a_baseline_the_same_weights_on_several_threads(data, model):

@@ -250,6 +250,7 @@ def test_saved_lists_give_what_the_model_gives(settings, monkeypatch):
     assert quick.equals(run.recommend(k=7))
 
 
+@pytest.mark.slow
 def test_users_past_the_budget_for_lists_are_scored_when_asked(trained, monkeypatch):
     monkeypatch.setattr(top_lists, "_MOST_EXTRA_SCORES", 49 * 10)
     toy = write_social_toy(Path("data")) | QUICK | {"epochs": 6, "learning_rate": 0.03}

@@ -108,6 +108,7 @@ def test_a_killed_process_resumes(toy, model, epochs):
     assert "Resuming from" in Path("run/rmcen.log").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writes", [1, 3, 9], ids=["checkpoint", "first-file", "result"])
 def test_a_full_disk_leaves_the_last_checkpoint(interrupted, toy, monkeypatch, rmcen, writes):
     recbole_rmcen.train("unbroken", **toy)

@@ -226,6 +226,7 @@ def test_any_group_of_channels_works_alone(toy, channels):
     assert (result["test"]["auc"] > 0.8) == finds_genres
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("negatives", ["hops", "batch"])
 def test_attention_and_the_contrastive_term_can_be_switched_on(toy, negatives):
     def gradients(**settings):
@@ -246,6 +247,7 @@ def test_recboles_plain_trainer_fits_the_head_too(toy):
     assert ours.scorer.stopping_metrics("auc")["auc"] > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("room", "passes"), [(1 << 28, 1), (10, 3)])
 def test_validation_walks_the_paths_once_if_their_scores_fit(toy, monkeypatch, room, passes):
     monkeypatch.setattr(remembering, "_MOST_FLOATS", room)

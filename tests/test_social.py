@@ -78,6 +78,7 @@ def test_the_file_is_not_read_unless_asked_for(toy, model):
     assert "friends" not in load_file("with/data.safetensors")
 
 
+@pytest.mark.slow
 @both_models
 def test_friends_help_and_travel_in_the_run_folder(circles, model):
     alone = recbole_rmcen.train(**circles, model=model)

@@ -27,6 +27,7 @@ SAMPLING = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labelled", [True, False])
 @pytest.mark.parametrize("distribution", ["uniform", "popularity"])
 def test_the_test_rows_change_no_weight(tmp_path, labelled, distribution):
