@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from recbole_rmcen.data.problems import Origin
@@ -121,7 +122,8 @@ def _numbers(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
         clean = pa.array(column).cast(pa.float64()).to_numpy(zero_copy_only=False)
         return pd.Series(clean, column.index, name=column.name), np.isnan(clean)
     # Three digits after a comma may be thousands, so they stay a fault.
-    pointed = column.str.replace(r"^(-?\d+),(\d{1,2}|\d{4,})$", r"\1.\2", regex=True)
-    codes, texts = pd.factorize(pointed, use_na_sentinel=False)
+    # pandas 2.3's str.replace refuses \1 in a column of Arrow's.
+    pointed = pc.replace_substring_regex(pa.array(column), r"^(-?\d+),(\d{1,2}|\d{4,})$", r"\1.\2")
+    codes, texts = pd.factorize(pd.arrays.ArrowExtensionArray(pointed), use_na_sentinel=False)
     values = pd.to_numeric(texts.to_numpy(dtype=object, na_value=np.nan), errors="coerce")
     return pd.Series(values[codes], column.index, float, column.name), _is_absent(column)
