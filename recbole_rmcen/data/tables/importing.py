@@ -11,6 +11,7 @@ import pandas as pd
 import yaml
 
 from recbole_rmcen.data import atomic
+from recbole_rmcen.data.fields import TEXT
 from recbole_rmcen.data.friends import among
 from recbole_rmcen.data.leaks import repeated_interactions, without_leaks
 from recbole_rmcen.data.linking import unlinked_error
@@ -125,7 +126,8 @@ def _knowledge(
     listed = [table.rows["item"] for table in (link, described) if table]
     items = pd.Index(pd.concat([used, *listed]).unique())
     # Without links, an item is the entity of its own id. With them, that id may be another's.
-    entities = pd.Series("item:" + items if link else items, items)
+    # pandas 2 cannot add a str to TEXT.
+    entities = pd.Series("item:" + items.astype(object) if link else items, items, TEXT)
     if link:
         entities.loc[link.rows["item"]] = link.rows["entity"].array
 
