@@ -6,8 +6,6 @@ A tenth of the rows are kept from the run. If they have no labels, each positive
 drawn negative. The error is the mean gap between probability and rate, over ten equal bins.
 """
 
-import argparse
-import logging
 import shutil
 import tempfile
 from pathlib import Path
@@ -15,11 +13,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from arguments import seeds_and_models
 from scipy.special import expit
 
 import recbole_rmcen
 from recbole_rmcen import artifacts
-from recbole_rmcen.cli.flags import parse_settings
 from recbole_rmcen.config.resolve import data_folder, resolve
 from recbole_rmcen.data.atomic import PAIRS, read_atomic, write_dataset
 from recbole_rmcen.data.problems import Origin
@@ -72,17 +70,11 @@ def measure(given: dict[str, Any], scratch: Path) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("dataset")
-    parser.add_argument("--seeds", default="1,2,3")
-    parser.add_argument("--models", default="RMCEN,RMCENPlus")
-    arguments, flags = parser.parse_known_args()
-    logging.disable(logging.WARNING)
-    settings, rows = parse_settings(flags) | {"dataset": arguments.dataset}, []
-    for model in arguments.models.split(","):
-        for seed in arguments.seeds.split(","):
+    (of_seeds, models), rows = seeds_and_models(__doc__), []
+    for model in models:
+        for settings in of_seeds:
             with tempfile.TemporaryDirectory() as scratch:
-                rows.append(measure(settings | {"model": model, "seed": seed}, Path(scratch)))
+                rows.append(measure(settings | {"model": model}, Path(scratch)))
     print(pd.DataFrame(rows).groupby("model", sort=False).mean().round(3).to_csv(sep="\t"))
 
 

@@ -6,18 +6,16 @@ A tenth of the items are taken out, with their rows, links and triples. A model 
 and gets them back through `add_items`. Each user who liked one of them ranks them all.
 """
 
-import argparse
-import logging
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from arguments import seeds_and_models
 
 import recbole_rmcen
 from recbole_rmcen import artifacts
-from recbole_rmcen.cli.flags import parse_settings
 from recbole_rmcen.config.resolve import data_folder, resolve
 from recbole_rmcen.data.atomic import LINKS, PAIRS, TRIPLES, read_atomic, write_dataset
 from recbole_rmcen.data.problems import Origin
@@ -81,17 +79,10 @@ def measure(settings: dict[str, Any], models: list[str], scratch: Path) -> list[
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("dataset")
-    parser.add_argument("--seeds", default="1,2,3")
-    parser.add_argument("--models", default="RMCEN,RMCENPlus")
-    arguments, flags = parser.parse_known_args()
-    logging.disable(logging.WARNING)
-    settings, models = parse_settings(flags) | {"dataset": arguments.dataset}, arguments.models
-    rows = []
-    for seed in arguments.seeds.split(","):
+    (of_seeds, models), rows = seeds_and_models(__doc__), []
+    for settings in of_seeds:
         with tempfile.TemporaryDirectory() as scratch:
-            rows += measure(settings | {"seed": seed}, models.split(","), Path(scratch))
+            rows += measure(settings, models, Path(scratch))
     by_model = pd.DataFrame(rows).groupby("model", sort=False)
     print(by_model.agg(lambda own: f"{own.mean():.3f} ± {own.std():.3f}").to_csv(sep="\t"))
 
