@@ -54,7 +54,7 @@ def measure(given: dict[str, Any], scratch: Path) -> dict[str, Any]:
     held = rows.sample(frac=_HELD_OUT, random_state=settings["seed"])
     shutil.copytree(source, scratch / source.name, ignore=shutil.ignore_patterns(file.name))
     write_dataset({"inter": rows.drop(held.index)}, scratch / source.name)
-    own = given | {"data_path": scratch, "refit": True, "show_progress": False}
+    own: dict[str, Any] = given | {"data_path": scratch, "refit": True, "show_progress": False}
     folder = artifacts.RunFolder(recbole_rmcen.train(scratch / "run", **own)["run"])
 
     pairs, ids = labelled(rows, held, settings), folder.ids()
