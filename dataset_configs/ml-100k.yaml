@@ -3,14 +3,13 @@ threshold: {rating: 4}
 item_knowledge: {class: genre, release_year: year}
 item_name: movie_title
 models:
-  # Chosen by validation AUC on seed 0; docs/results.md has the method.
+  # What `rmcen tune --trials 8` chose by validation AUC on seed 0; docs/results.md has the method.
   RMCEN:
+    learning_rate: 0.002085533254514941
+    reg_weight: 1.9017458650199417e-06
     n_layers: 1
-    learning_rate: 0.005
-    reg_weight: 3.0e-5
-    epochs: 100
-    tuning_trials: 7
-  # What `rmcen tune --trials 8` chose in the same way.
+    cl_weight: 1.0
+    tuning_trials: 8
   BPR:
     learning_rate: 0.001693608611370388
     weight_decay: 1.0e-05

@@ -176,3 +176,13 @@ def test_pers_factors_are_those_of_the_diffused_histories_and_its_clusters_follo
 def test_per_says_when_the_graph_has_no_path():
     with pytest.raises(UserError, match="PER needs two items that share an attribute"):
         tiny_model(PAIRS, CHAINS, model="PER")
+
+
+@pytest.mark.parametrize("name", ["CKAN", "KGIC", "COAT", "CGKGR", "LKGR"])
+def test_the_l2_weight_is_divided_by_the_training_positives_unless_told_otherwise(name):
+    pairs, triples = random_case(np.random.default_rng(0))
+    scaled, fixed = (
+        tiny_model(pairs, triples, model=name, embedding_size=8, reg_weight=0.5, **more).reg_weight
+        for more in ({}, {"scale_reg_weight": False})
+    )
+    assert (scaled, fixed) == (0.5 / len(pairs), 0.5)
