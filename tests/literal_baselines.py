@@ -47,7 +47,8 @@ class Literal:
 
     def loss(self, batch):
         squared_norm = sum((weight**2).sum() for weight in self.weights.values())
-        return self.fit(batch) + self.settings.reg_weight / len(self.pairs) * squared_norm
+        n_rows = 1 if type(self).__name__ == "PER" else len(set(self.pairs))
+        return self.fit(batch) + self.settings.reg_weight / n_rows * squared_norm
 
 
 class CKAN(Literal):

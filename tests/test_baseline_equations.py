@@ -185,4 +185,4 @@ def test_the_l2_weight_is_divided_by_the_training_positives_unless_told_otherwis
         tiny_model(pairs, triples, model=name, embedding_size=8, reg_weight=0.5, **more).reg_weight
         for more in ({}, {"scale_reg_weight": False})
     )
-    assert (scaled, fixed) == (0.5 / len(pairs), 0.5)
+    assert (scaled, fixed) == (0.5 / len(set(pairs)), 0.5)

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 from scipy.special import bdtrc
 
-from recbole_rmcen.data.fields import TEXT
 from recbole_rmcen.data.problems import Origin, counted, note
 from recbole_rmcen.data.rows import pair_matrix
 from recbole_rmcen.errors import UserError
@@ -27,11 +28,12 @@ def repeated_interactions(
     heads, relations, tails = (triples[name] for name in triples)
     ends, entities = _numbered(pd.concat([heads, tails]))
     (users, user_ids), (items, item_ids) = (_numbered(rows[name]) for name in rows)
-    own = entities.get_indexer(links.astype(object).reindex(item_ids))[items]
+    linked = _places(_texts(links), entities)
+    own = np.append(linked, -1)[_places(item_ids, _texts(links.index))][items]
     history = pair_matrix(users[own >= 0], own[own >= 0], (len(user_ids), len(entities)))
-    is_item = entities.isin(links.astype(object))
+    is_item = np.bincount(linked[linked >= 0], minlength=len(entities)) > 0
     namesakes = _namesakes(entities, user_ids)
-    are_numbers = pd.Series(user_ids, dtype=TEXT).str.isdigit().all()
+    are_numbers = pc.all(pc.utf8_is_digit(user_ids)).as_py()
 
     kinds, names = _numbered(relations)
     leaks = np.zeros(len(triples), dtype=bool)
@@ -63,17 +65,27 @@ def without_leaks(origin: Origin, triples: pd.DataFrame, leaks: np.ndarray) -> p
     return triples[~leaks] if leaks.any() else triples
 
 
-def _numbered(ids: pd.Series) -> tuple[np.ndarray, pd.Index]:
+def _texts(ids: pd.Series | pd.Index) -> pa.Array:
+    return pa.array(ids.to_numpy(dtype=object), pa.large_string())
+
+
+def _numbered(ids: pd.Series) -> tuple[np.ndarray, pa.Array]:
     numbers, distinct = pd.factorize(ids)
-    return numbers, pd.Index(distinct.to_numpy(dtype=object), dtype=object)
+    return numbers, _texts(distinct)
 
 
-def _namesakes(entities: pd.Index, users: pd.Index) -> np.ndarray:
+def _places(ids: pa.Array, among: pa.Array) -> np.ndarray:
+    """-1 for an id that is not there."""
+    return pc.index_in(ids, among).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def _namesakes(entities: pa.Array, users: pa.Array) -> np.ndarray:
     """For each entity, the user whose id it has, or -1."""
-    found, ids = users.get_indexer(entities), pd.Series(entities, dtype=TEXT)
+    found = _places(entities, users)
+    has_letters = ~pc.utf8_is_digit(entities).to_numpy(zero_copy_only=False)
     for prefix in _PREFIXES:
-        rest = ids[found < 0].str.replace(prefix, "", regex=True)
-        found[found < 0] = users.get_indexer(rest.astype(object))
+        at = np.flatnonzero(has_letters & (found < 0))
+        found[at] = _places(pc.replace_substring_regex(entities.take(at), prefix, ""), users)
     return found
 
 
@@ -117,8 +129,15 @@ def _copy_histories(
     """
     weights = np.random.default_rng(0).integers(1 << 62, size=history.shape[1])
     sums, n_users = np.unique(history.astype(np.int64) @ weights, return_counts=True)
-    groups = pd.Series(weights[items]).groupby([kinds, nodes], sort=False).agg(["sum", "size"])
-    are_copies = groups["sum"][groups["size"] >= _FEWEST_ITEMS].isin(sums[n_users == 1])
-    by_kind = are_copies.groupby(level=0).agg(["sum", "mean"])
-    copying = by_kind.index[(by_kind["sum"] >= _FEWEST_COPIES) & (by_kind["mean"] >= 0.5)]
-    return np.isin(kinds, copying)
+    groups, keys = pd.factorize(kinds * history.shape[1] + nodes)
+    totals = np.zeros(len(keys), dtype=np.int64)
+    np.add.at(totals, groups, weights[items])
+    is_long = np.bincount(groups, minlength=len(keys)) >= _FEWEST_ITEMS
+    of_long, are_copies = (
+        keys[is_long] // history.shape[1],
+        np.isin(totals[is_long], sums[n_users == 1]),
+    )
+    n_copies = np.bincount(of_long, are_copies)
+    return np.isin(
+        kinds, np.flatnonzero(n_copies >= np.maximum(_FEWEST_COPIES, np.bincount(of_long) / 2))
+    )
