@@ -143,8 +143,8 @@ def test_compare_gives_every_model_the_same_trials_on_seed_0(toy, in_process):
 
 def test_a_search_starts_from_the_defaults_and_not_from_a_data_sets_tuned_values():
     (start,) = Tuner(Sources([], {}), ["RMCEN"], None, 1, Path("out")).searches
-    assert Sources([], {}).settings("RMCEN")["learning_rate"] == 0.005
-    assert (start.settings["learning_rate"], start.settings["threshold"]) == (0.002, {"rating": 4})
+    assert Sources([], {}).settings("RMCEN")["cl_weight"] == 1.0
+    assert (start.settings["cl_weight"], start.settings["threshold"]) == (0.01, {"rating": 4})
 
 
 @pytest.mark.slow
