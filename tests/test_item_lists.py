@@ -150,6 +150,12 @@ def test_each_user_has_their_own_items(run, own, caplog):
         saved.explain(item="1", items=own)
 
 
+def test_a_users_ban_holds_under_any_spelling_that_finds_the_user(run):
+    ban = pd.DataFrame({"user_id": ["'+4412345", "1.0"], "item_id": ["55", "66"]})
+    top = load(run).recommend(["+4412345", "1"], allow=["55", "66"], ban=ban, include_seen=True)
+    assert by_user(top) == {"+4412345": {"66"}, "1": {"55"}}
+
+
 def test_saved_lists_serve_each_users_own_ban(trained):
     saved = load(trained("RMCENPlus"))
     whole = saved.recommend(["u1", "u2"], 48)
@@ -162,7 +168,8 @@ def test_saved_lists_serve_each_users_own_ban(trained):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"ban": {"55": "recalled"}}, "none of its keys, such as '55', is a user"),
+        ({"ban": {"55": "recalled"}}, "with the key '55', does not"),
+        ({"ban": {"1": "recalled"}}, "with the key '1', does not"),
         ({"allow": {"1": True}}, "Among the allowed items is a bool"),
         ({"ban": pd.Series([True, False])}, "Among the banned items is a bool"),
         ({"ban": [["55"], ["66"]]}, "Among the banned items is a list"),

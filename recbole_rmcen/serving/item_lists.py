@@ -45,13 +45,15 @@ class ListReader:
         shared, by_user = [NO_ITEMS], dict[str | None, np.ndarray]()
         for part in _parts(given):
             table, users = self._table(part, LISTS["item"], what)
+            if isinstance(part, Mapping):
+                self._check_mapping(users or [], table["item"], what, visitors)
             rows = self.items.rows(table["item"], what)
             if users is None:
                 shared.append(rows)
                 continue
-            self._check_users(users, what, visitors, isinstance(part, Mapping))
-            for user, places in _places(table, users).items():
-                by_user[user] = np.concatenate([by_user.get(user, NO_ITEMS), rows[places]])
+            places = _places(table, users)
+            for key, user in zip(users, self._own_ids(users, what, visitors), strict=True):
+                by_user[user] = np.concatenate([by_user.get(user, NO_ITEMS), rows[places[key]]])
         return ItemLists(np.unique(np.concatenate(shared)), by_user)
 
     def histories(self, given: Any, settings: Mapping[str, Any]) -> dict[str | None, History]:
@@ -83,9 +85,8 @@ class ListReader:
             return table, table["user"].unique().tolist() if "user" in table else None
         return {"item": given if isinstance(given, pd.Series) else id_texts(given, what)}, None
 
-    def _check_users(
-        self, users: list[str], what: str, visitors: Sequence[str | None], is_mapping: bool
-    ) -> None:
+    def _own_ids(self, users: list[str], what: str, visitors: Sequence[str | None]) -> list[str]:
+        """Each of `users` as the run or the visitors spell it."""
         if users and None in visitors:
             raise UserError(
                 f"The {what} are given for each user, but this history has no user_id. Give the "
@@ -93,11 +94,23 @@ class ListReader:
             )
         named = set(visitors)
         others = [user for user in users if user not in named]
-        known = self.users.rows(others, what)
-        if is_mapping and users and len(others) == len(users) and not known.any():
+        rows = zip(others, self.users.rows(others, what), strict=True)
+        known = {user: self.users.texts[row] for user, row in rows if row}
+        return [known.get(user, user) for user in users]
+
+    def _check_mapping(
+        self, keys: list[str], items: list[str], what: str, visitors: Sequence[str | None]
+    ) -> None:
+        """One from items to their reasons or scores must not pass for one from users to items."""
+        named = set(visitors)
+        has_user = any(key in self.users or key in named for key in keys)
+        is_by_item = items and all(key in self.items for key in keys)
+        if keys and (
+            not has_user or (is_by_item and not any(item in self.items for item in items))
+        ):
             raise UserError(
-                f"A mapping of {what} goes from each user to their items, and none of its keys, "
-                f"such as {users[0]!r}, is a user. For the same items for everyone, give a list."
+                f"A mapping of {what} goes from each user to their items, and this one, with the "
+                f"key {keys[0]!r}, does not. For the same items for everyone, give a list."
             )
 
 
