@@ -6,8 +6,8 @@ import torch
 from contestants import now
 from torch.utils.flop_counter import FlopCounterMode
 
-from recbole_rmcen.config.resolve import resolve
 from recbole_rmcen.pipeline.building import set_up
+from recbole_rmcen.plugin.config.resolve import resolve
 
 _SIDE = 2048
 

@@ -18,9 +18,9 @@ from itertools import cycle
 from pathlib import Path
 
 from recbole_rmcen.cli.flags import parse_settings
-from recbole_rmcen.config.resolve import Sources
 from recbole_rmcen.pipeline.building import set_up
-from recbole_rmcen.training.memory import reusing_memory
+from recbole_rmcen.plugin.config.resolve import Sources
+from recbole_rmcen.plugin.training.memory import reusing_memory
 
 
 def main() -> None:

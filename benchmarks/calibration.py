@@ -17,12 +17,12 @@ from arguments import seeds_and_models
 from scipy.special import expit
 
 import recbole_rmcen
-from recbole_rmcen import artifacts
-from recbole_rmcen.config.resolve import data_folder, resolve
-from recbole_rmcen.data.atomic import PAIRS, read_atomic, write_dataset
-from recbole_rmcen.data.problems import Origin
-from recbole_rmcen.data.rows import Rows, draw_negatives
+from recbole_rmcen.core.rows import Rows, draw_negatives
 from recbole_rmcen.evaluation.calibration import calibrate
+from recbole_rmcen.files import run_folder
+from recbole_rmcen.files.datasets.atomic import PAIRS, read_atomic, write_dataset
+from recbole_rmcen.files.problems import Origin
+from recbole_rmcen.plugin.config.resolve import data_folder, resolve
 
 _HELD_OUT, _BINS = 0.1, 10
 
@@ -55,10 +55,10 @@ def measure(given: dict[str, Any], scratch: Path) -> dict[str, Any]:
     shutil.copytree(source, scratch / source.name, ignore=shutil.ignore_patterns(file.name))
     write_dataset({"inter": rows.drop(held.index)}, scratch / source.name)
     own: dict[str, Any] = given | {"data_path": scratch, "refit": True, "show_progress": False}
-    folder = artifacts.RunFolder(recbole_rmcen.train(scratch / "run", **own)["run"])
+    folder = run_folder.RunFolder(recbole_rmcen.train(scratch / "run", **own)["run"])
 
     pairs, ids = labelled(rows, held, settings), folder.ids()
-    users = np.take(ids["users"], np.unique(folder.arrays(artifacts.DATA)["refit"][:, 0]))
+    users = np.take(ids["users"], np.unique(folder.arrays(run_folder.DATA)["refit"][:, 0]))
     pairs = pairs[pairs["user_id"].isin(users) & pairs["item_id"].isin(ids["items"])]
     scored, labels = recbole_rmcen.predict(folder.path, pairs), pairs["label"].to_numpy(int)
     scores = scored["score"].to_numpy()

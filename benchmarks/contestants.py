@@ -17,10 +17,10 @@ from recbole.sampler import KGSampler, Sampler
 from recbole.utils import get_trainer, init_seed
 
 import recbole_rmcen
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.config.run_config import RunConfig
 from recbole_rmcen.pipeline.building import load_data
-from recbole_rmcen.registry.catalogue import MODELS
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.config.run_config import RunConfig
+from recbole_rmcen.plugin.registry.catalogue import MODELS
 
 RANKING = {"metrics": ["Recall", "NDCG"], "topk": [5, 10, 20, 50, 100], "valid_metric": "Recall@20"}
 _LABELLED = {"metrics": ["AUC"], "valid_metric": "AUC", "eval_args": {"mode": "labeled"}}

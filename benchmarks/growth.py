@@ -19,11 +19,11 @@ import torch
 from speed import alone, row
 
 from recbole_rmcen.cli.flags import parse_settings
-from recbole_rmcen.config.resolve import resolve
 from recbole_rmcen.evaluation.ranking import rank
 from recbole_rmcen.pipeline.building import set_up
 from recbole_rmcen.pipeline.record import peak_rss_mb
-from recbole_rmcen.training.checkpoint import Checkpoint
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.training.checkpoint import Checkpoint
 
 _USERS_TO_RANK = 256
 

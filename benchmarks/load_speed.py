@@ -17,10 +17,10 @@ import numpy as np
 from recbole.data.dataset import KnowledgeBasedDataset
 
 from recbole_rmcen.cli.flags import parse_settings
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.config.run_config import RunConfig
-from recbole_rmcen.data.atomic import LINKS, PAIRS, TRIPLES
-from recbole_rmcen.data.dataset import KnowledgeDataset
+from recbole_rmcen.files.datasets.atomic import LINKS, PAIRS, TRIPLES
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.config.run_config import RunConfig
+from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
 
 COLUMNS = {"inter": [*PAIRS, "label", "rating", "timestamp"], "kg": TRIPLES, "link": LINKS}
 

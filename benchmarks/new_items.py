@@ -15,11 +15,11 @@ import pandas as pd
 from arguments import seeds_and_models
 
 import recbole_rmcen
-from recbole_rmcen import artifacts
-from recbole_rmcen.config.resolve import data_folder, resolve
-from recbole_rmcen.data.atomic import LINKS, PAIRS, TRIPLES, read_atomic, write_dataset
-from recbole_rmcen.data.problems import Origin
 from recbole_rmcen.evaluation.metrics import gauc
+from recbole_rmcen.files import run_folder
+from recbole_rmcen.files.datasets.atomic import LINKS, PAIRS, TRIPLES, read_atomic, write_dataset
+from recbole_rmcen.files.problems import Origin
+from recbole_rmcen.plugin.config.resolve import data_folder, resolve
 
 _HELD_OUT, _TOP = 0.1, 20
 
@@ -68,7 +68,7 @@ def measure(settings: dict[str, Any], models: list[str], scratch: Path) -> list[
         }
         run = recbole_rmcen.load(recbole_rmcen.train(scratch / model, **own)["run"])
         new = run.add_items(triples)
-        known = artifacts.RunFolder(scratch / model).ids()["users"]
+        known = run_folder.RunFolder(scratch / model).ids()["users"]
         answers = liked[liked["user_id"].isin(known) & liked["item_id"].isin(new)].astype(str)
         ranked = run.recommend(answers["user_id"].unique(), len(new), allow=new)
         ranked = ranked.merge(answers, how="left", indicator=True).sample(frac=1, random_state=seed)

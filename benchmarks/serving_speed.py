@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 
 import recbole_rmcen
-from recbole_rmcen.data.atomic import LINKS, PAIRS, TRIPLES
+from recbole_rmcen.files.datasets.atomic import LINKS, PAIRS, TRIPLES
 
 MODELS = ("RMCEN", "RMCENPlus")
 AFRESH = "RMCENPlus, past its saved lists"

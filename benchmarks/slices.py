@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recbole_rmcen import artifacts
-from recbole_rmcen.data.rows import Rows
+from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation.metrics import auc
+from recbole_rmcen.files import run_folder
 
 FEW = 3
 
 
 def measure(path: Path) -> dict[str, Any]:
-    folder = artifacts.RunFolder(path)
-    data, settings = folder.arrays(artifacts.DATA), folder.settings()
+    folder = run_folder.RunFolder(path)
+    data, settings = folder.arrays(run_folder.DATA), folder.settings()
     train, test = (Rows.from_array(data[name]) for name in ("train", "test"))
-    scores = folder.arrays(artifacts.SCORES)["test"]
+    scores = folder.arrays(run_folder.SCORES)["test"]
     cold = ~np.isin(test.items, train.items)
     chosen = {
         f"users with 1 to {FEW}": np.bincount(train.users)[test.users] <= FEW,

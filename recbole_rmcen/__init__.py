@@ -3,27 +3,27 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from recbole_rmcen import compat, registry
-from recbole_rmcen.errors import UserError
+from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.plugin import registry, repairs
 
 if TYPE_CHECKING:
-    from recbole_rmcen.data.benchmarks.prepare import prepare_data
-    from recbole_rmcen.data.tables.importing import import_data
-    from recbole_rmcen.experiments.comparison import ablate, compare, sweep
-    from recbole_rmcen.experiments.engine import run_experiment
-    from recbole_rmcen.experiments.tuning import tune
-    from recbole_rmcen.models.cgkgr import CGKGR
-    from recbole_rmcen.models.ckan import CKAN
-    from recbole_rmcen.models.coat import COAT
-    from recbole_rmcen.models.kgic import KGIC
-    from recbole_rmcen.models.lkgr import LKGR
-    from recbole_rmcen.models.per import PER
-    from recbole_rmcen.models.rmcen import RMCEN
-    from recbole_rmcen.models.rmcenplus import RMCENPlus
+    from recbole_rmcen.files.benchmarks.prepare import prepare_data
+    from recbole_rmcen.files.tables.importing import import_data
     from recbole_rmcen.pipeline.checking import check_data
     from recbole_rmcen.pipeline.rebuilding import evaluate
     from recbole_rmcen.pipeline.run import train
-    from recbole_rmcen.serving.commands import explain, export, load, predict, recommend
+    from recbole_rmcen.plugin.baselines.cgkgr import CGKGR
+    from recbole_rmcen.plugin.baselines.ckan import CKAN
+    from recbole_rmcen.plugin.baselines.coat import COAT
+    from recbole_rmcen.plugin.baselines.kgic import KGIC
+    from recbole_rmcen.plugin.baselines.lkgr import LKGR
+    from recbole_rmcen.plugin.baselines.per import PER
+    from recbole_rmcen.plus.model import RMCENPlus
+    from recbole_rmcen.recommender.commands import explain, export, load, predict, recommend
+    from recbole_rmcen.rmcen.model import RMCEN
+    from recbole_rmcen.studies.comparison import ablate, compare, sweep
+    from recbole_rmcen.studies.engine import run_experiment
+    from recbole_rmcen.studies.tuning.tuning import tune
 
 __version__ = "0.7.0"
 __all__ = [
@@ -53,24 +53,28 @@ __all__ = [
     "tune",
 ]
 
-_HOMES = {name: f"models.{name.lower()}" for name in registry.MODELS} | {
-    "check_data": "pipeline.checking",
-    **dict.fromkeys(("ablate", "compare", "sweep"), "experiments.comparison"),
-    "run_experiment": "experiments.engine",
-    "evaluate": "pipeline.rebuilding",
-    "import_data": "data.tables.importing",
-    "prepare_data": "data.benchmarks.prepare",
-    "train": "pipeline.run",
-    "tune": "experiments.tuning",
-    **dict.fromkeys(("explain", "export", "load", "predict", "recommend"), "serving.commands"),
+_HOMES = {name: home.partition(":")[0] for name, home in registry.MODELS.items()} | {
+    name: f"{__name__}.{module}"
+    for module, names in {
+        "files.benchmarks.prepare": ["prepare_data"],
+        "files.tables.importing": ["import_data"],
+        "pipeline.checking": ["check_data"],
+        "pipeline.rebuilding": ["evaluate"],
+        "pipeline.run": ["train"],
+        "recommender.commands": ["explain", "export", "load", "predict", "recommend"],
+        "studies.comparison": ["ablate", "compare", "sweep"],
+        "studies.engine": ["run_experiment"],
+        "studies.tuning.tuning": ["tune"],
+    }.items()
+    for name in names
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(_HOMES[name]), name)
 
 
-compat.install()
+repairs.install()
 registry.install()

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.config.run_config import RunConfig
-from recbole_rmcen.data.dataset import KnowledgeDataset
 from recbole_rmcen.pipeline.building import load_data
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.config.run_config import RunConfig
+from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

@@ -12,8 +12,12 @@ from scipy.sparse.linalg import aslinearoperator
 from tiny import N_ITEMS, N_USERS, random_case, tiny_model
 
 from recbole_rmcen import UserError
-from recbole_rmcen.nn import lorentz
-from recbole_rmcen.nn.metapaths import factorise, path_similarity, shared_attributes
+from recbole_rmcen.plugin.baselines.parts import lorentz
+from recbole_rmcen.plugin.baselines.parts.metapaths import (
+    factorise,
+    path_similarity,
+    shared_attributes,
+)
 
 pytestmark = pytest.mark.usefixtures("double_precision")
 

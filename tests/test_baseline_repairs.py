@@ -10,10 +10,10 @@ import torch
 from recbole.data.interaction import Interaction
 from tiny import N_ENTITIES, N_ITEMS, N_USERS, tiny_data, tiny_model
 
-from recbole_rmcen.compat import baselines
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.registry.catalogue import model_class
-from recbole_rmcen.training.state import load_state, state_of
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.registry.catalogue import model_class
+from recbole_rmcen.plugin.repairs import baselines
+from recbole_rmcen.plugin.training.state import load_state, state_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:::stock")
 

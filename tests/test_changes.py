@@ -9,11 +9,11 @@ from helpers import load_dataset, load_splits
 
 import recbole_rmcen
 from recbole_rmcen import UserError
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.data.changes import changed_triples
-from recbole_rmcen.evaluation.suppression import suppression
+from recbole_rmcen.evaluation.changes import changed_triples
 from recbole_rmcen.pipeline.building import set_up
-from recbole_rmcen.registry.catalogue import MODELS
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.registry.catalogue import MODELS
+from recbole_rmcen.rmcen.suppression import suppression
 
 
 def triples(toy, **settings):

@@ -13,10 +13,10 @@ from optuna.trial import TrialState
 
 import recbole_rmcen
 from recbole_rmcen import UserError
-from recbole_rmcen.config.resolve import Sources
-from recbole_rmcen.experiments import search
-from recbole_rmcen.experiments.tuning import Tuner
-from recbole_rmcen.experiments.workers import Workers
+from recbole_rmcen.plugin.config.resolve import Sources
+from recbole_rmcen.studies.running.workers import Workers
+from recbole_rmcen.studies.tuning import search
+from recbole_rmcen.studies.tuning.tuning import Tuner
 
 
 @pytest.mark.slow

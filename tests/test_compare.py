@@ -22,12 +22,12 @@ from recbole.model.general_recommender import BPR
 
 import recbole_rmcen
 from recbole_rmcen import UserError
-from recbole_rmcen.config import files
-from recbole_rmcen.experiments.comparison import DEFAULT_MODELS
-from recbole_rmcen.experiments.reports import as_text
-from recbole_rmcen.experiments.study import REPORTS
 from recbole_rmcen.pipeline import building
-from recbole_rmcen.registry.catalogue import MODELS
+from recbole_rmcen.plugin.config import files
+from recbole_rmcen.plugin.registry.catalogue import MODELS
+from recbole_rmcen.studies.comparison import DEFAULT_MODELS
+from recbole_rmcen.studies.reports.reports import as_text
+from recbole_rmcen.studies.study import REPORTS
 
 BASELINES = ["KGAT", "KGIN", "KGCN", "RippleNet", "CKE", "KGNNLS", "BPR", "LightGCN", "Pop"]
 
@@ -75,7 +75,7 @@ def test_every_model_sees_the_same_rows_and_is_stopped_and_measured_alike(
 
     monkeypatch.setattr(building, "build_model", watched_model)
     # Once it is measured, RMCENPlus would go on to rank for users whom no metric needs.
-    monkeypatch.setattr("recbole_rmcen.evaluation.top_lists._MOST_EXTRA_SCORES", 0)
+    monkeypatch.setattr("recbole_rmcen.plugin.scoring.top_lists._MOST_EXTRA_SCORES", 0)
     models = [*MODELS, *BASELINES]
     settings = toy | {"epochs": 6, "stopping_step": 1, "learning_rate": 0.3}
     comparison = recbole_rmcen.compare(models=models, seeds=2, **settings)

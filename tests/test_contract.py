@@ -11,12 +11,12 @@ from recbole.quick_start import load_data_and_model, run_recbole
 from safetensors.numpy import load_file
 
 import recbole_rmcen
-from recbole_rmcen.config.files import read_settings
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.models import base
 from recbole_rmcen.pipeline.building import set_up
-from recbole_rmcen.registry.catalogue import MODELS
-from recbole_rmcen.training.state import load_state, state_of
+from recbole_rmcen.plugin import base
+from recbole_rmcen.plugin.config.files import read_settings
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.registry.catalogue import MODELS
+from recbole_rmcen.plugin.training.state import load_state, state_of
 
 pytestmark = pytest.mark.parametrize("model", MODELS)
 

@@ -8,9 +8,9 @@ from recbole.data.interaction import Interaction
 from tiny import random_case, tiny_model
 
 import recbole_rmcen
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.nn import members
+from recbole_rmcen.ops import batch_index
 from recbole_rmcen.pipeline.building import set_up
+from recbole_rmcen.plugin.config.resolve import resolve
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CASES = [
@@ -48,7 +48,7 @@ def test_a_step_reads_no_value_from_the_device(settings):
 def test_keeping_the_repeats_changes_no_gradient(settings, monkeypatch):
     model, batch = model_and_batch(settings | {"noise_eps": 0, "auto_temperature": False})
     expected = loss_and_gradients(model, batch)
-    monkeypatch.setattr(members, "_may_count", lambda ids: False)
+    monkeypatch.setattr(batch_index, "_may_count", lambda ids: False)
     torch.testing.assert_close(loss_and_gradients(model, batch), expected)
 
 

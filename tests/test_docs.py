@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from helpers import INTER, KG, LINK, ROOT, planted_rows, write_table
 
-from recbole_rmcen.config import resolve
+from recbole_rmcen.plugin.config import resolve
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = [page for page in PAGES if page.stem not in ("results", "speed", "adding-a-model")]
@@ -40,8 +40,8 @@ def stand_ins(monkeypatch):
     Path("small.yaml").write_text("epochs: 1")
     defaults = [*resolve.recbole_default_files(), Path("small.yaml")]
     monkeypatch.setattr(resolve, "recbole_default_files", lambda: defaults)
-    monkeypatch.setattr("recbole_rmcen.experiments.planning._seed_list", lambda *given: [1])
-    monkeypatch.setattr("recbole_rmcen.experiments.reports._plots", lambda comparison: {})
+    monkeypatch.setattr("recbole_rmcen.studies.planning._seed_list", lambda *given: [1])
+    monkeypatch.setattr("recbole_rmcen.studies.reports.reports._plots", lambda comparison: {})
     monkeypatch.setattr(sys, "path", sys.path.copy())
 
 

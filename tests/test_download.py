@@ -15,8 +15,8 @@ import pytest
 from helpers import SHARED, needs_shared
 
 from recbole_rmcen import UserError, prepare_data
-from recbole_rmcen.data.benchmarks.catalogue import BENCHMARKS
-from recbole_rmcen.data.benchmarks.download import Download, fetch
+from recbole_rmcen.files.benchmarks.catalogue import BENCHMARKS
+from recbole_rmcen.files.benchmarks.download import Download, fetch
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_a_file_with_another_checksum_is_neither_used_nor_kept(server, movielens
 
 @pytest.fixture
 def fetch_kg(movielens, monkeypatch):
-    monkeypatch.setattr("recbole_rmcen.data.benchmarks.download._TIMEOUT", 0.3)
+    monkeypatch.setattr("recbole_rmcen.files.benchmarks.download._TIMEOUT", 0.3)
     return partial(fetch, "ml-20m", BENCHMARKS["ml-20m"].downloads[2:], "")
 
 

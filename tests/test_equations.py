@@ -8,7 +8,7 @@ from recbole.data.interaction import Interaction
 from tiny import N_ITEMS, N_USERS, random_case, tiny_model
 
 from recbole_rmcen import UserError
-from recbole_rmcen.nn import attention, reach, views
+from recbole_rmcen.rmcen import attention, reach, views
 
 CHOICES = {
     "n_layers": [1, 2, 3],

@@ -9,7 +9,7 @@ import yaml
 from helpers import ROOT, write_toy
 
 import recbole_rmcen
-from recbole_rmcen.experiments import effects
+from recbole_rmcen.studies.reports import effects
 
 
 def flags(settings):

@@ -10,7 +10,7 @@ from recbole.data.interaction import Interaction
 from tiny import N_ITEMS, N_USERS, random_case, tiny_data
 
 from recbole_rmcen import UserError, load
-from recbole_rmcen.serving.plot import draw
+from recbole_rmcen.recommender.plot import draw
 
 VARIANTS = [
     ("RMCEN", {}),

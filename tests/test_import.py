@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 import recbole_rmcen
 from recbole_rmcen import UserError, import_data
-from recbole_rmcen.data import atomic, fields, text
+from recbole_rmcen.files import fields, text
+from recbole_rmcen.files.datasets import atomic
 
 ROWS = [["u1", "007"], ["u1", "Zoë"], ["null", "007"], ["null", "NA"], ["3", "7"]]
 TRIPLES = [["007", "genre", "spy"], ["7", "genre", "a, b"], ["Zoë", "by", 'say "hi"']]

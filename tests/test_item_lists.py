@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import recbole_rmcen
 from recbole_rmcen import UserError, load
-from recbole_rmcen.data.spreadsheets import as_cell, csv_text
-from recbole_rmcen.experiments import markup
+from recbole_rmcen.files.spreadsheets import as_cell, csv_text
+from recbole_rmcen.studies.reports import markup
 
 TITLES = ["Scary Movie", "Toy Story", "Star Wars", "Movie", "Scary", "Game, The", "Thing, The"]
 ODD_ITEMS = ["=1+1", "'=1+1", "-x", "a\x1b[2Jb", "c\x9b0m"]

@@ -11,7 +11,7 @@ from recbole.data import create_dataset
 
 import recbole_rmcen
 from recbole_rmcen import UserError
-from recbole_rmcen.data.leaks import repeated_interactions
+from recbole_rmcen.files.rules.leaks import repeated_interactions
 
 GENERATOR = np.random.default_rng(0)
 ROWS = pd.DataFrame(

@@ -7,9 +7,9 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from recbole_rmcen.nn import neighbours
-from recbole_rmcen.nn.neighbours import Triples, reached, sample_columns
-from recbole_rmcen.nn.set_attention import weighted_sums
+from recbole_rmcen.plugin.baselines.parts import neighbours
+from recbole_rmcen.plugin.baselines.parts.neighbours import Triples, reached, sample_columns
+from recbole_rmcen.plugin.baselines.parts.set_attention import weighted_sums
 
 
 @pytest.mark.parametrize("seed", range(10))

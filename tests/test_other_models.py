@@ -15,9 +15,9 @@ from safetensors.numpy import load_file
 
 import recbole_rmcen
 from recbole_rmcen import UserError
-from recbole_rmcen.config.resolve import resolve
 from recbole_rmcen.pipeline.building import set_up
-from recbole_rmcen.registry.catalogue import MODELS, named_models
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.registry.catalogue import MODELS, named_models
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:recbole")
 

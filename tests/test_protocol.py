@@ -17,7 +17,7 @@ from helpers import (
 )
 
 from recbole_rmcen import UserError
-from recbole_rmcen.data.rows import Rows, draw_negatives
+from recbole_rmcen.core.rows import Rows, draw_negatives
 
 BY_TIME = {"split": {"LS": "valid_and_test"}, "order": "TO", "group_by": "user"}
 

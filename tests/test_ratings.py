@@ -21,10 +21,10 @@ from recbole.data import create_dataset
 
 import recbole_rmcen
 from recbole_rmcen import UserError
-from recbole_rmcen.data.ratings import scale_of
 from recbole_rmcen.evaluation.split_summary import sentence, split_kind
-from recbole_rmcen.experiments import reports, significance
-from recbole_rmcen.experiments.results import Comparison
+from recbole_rmcen.files.rules.ratings import scale_of
+from recbole_rmcen.studies.reports import reports, significance
+from recbole_rmcen.studies.reports.results import Comparison
 
 RATED = rated_rows()
 PAIRS = pd.DataFrame(planted_rows(), columns=["user", "item"])

@@ -20,8 +20,8 @@ from recbole.utils import get_trainer
 from sklearn.metrics import f1_score
 
 from recbole_rmcen import RMCEN, UserError
-from recbole_rmcen.config.files import read_settings
 from recbole_rmcen.evaluation.metrics import best_f1_threshold
+from recbole_rmcen.plugin.config.files import read_settings
 
 LEARN = QUICK | {"epochs": 8, "learning_rate": 0.03}
 

@@ -13,9 +13,9 @@ from safetensors.numpy import load_file
 
 import recbole_rmcen
 from recbole_rmcen import UserError, load
-from recbole_rmcen.evaluation import top_lists
 from recbole_rmcen.pipeline import rebuilding
-from recbole_rmcen.serving import saved_run
+from recbole_rmcen.plugin.scoring import top_lists
+from recbole_rmcen.recommender import saved_run
 
 ITEMS = [f"i{item}" for item in range(48)]
 USERS = [f"u{user}" for user in range(60)]
@@ -192,7 +192,7 @@ def test_refit_trains_on_all_rows_and_counts_them_as_seen(trained, model):
 
 
 def test_a_refit_runs_as_many_epochs_as_were_chosen(rmcen, toy, monkeypatch):
-    from recbole_rmcen.training.protocol_trainer import ProtocolTrainer
+    from recbole_rmcen.plugin.training.protocol_trainer import ProtocolTrainer
 
     sizes, train_epoch = [], ProtocolTrainer._train_epoch
 

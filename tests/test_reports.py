@@ -14,12 +14,12 @@ from scipy.stats import ttest_rel
 from sklearn.metrics import f1_score, roc_auc_score
 
 import recbole_rmcen
-from recbole_rmcen.config.resolve import Sources
-from recbole_rmcen.experiments import markup, plots, significance, tables
-from recbole_rmcen.experiments.markup import Bold, Table
-from recbole_rmcen.experiments.reports import write_reports
-from recbole_rmcen.experiments.results import Comparison, Run
-from recbole_rmcen.experiments.study import write_csv
+from recbole_rmcen.plugin.config.resolve import Sources
+from recbole_rmcen.studies.reports import markup, plots, significance, tables
+from recbole_rmcen.studies.reports.markup import Bold, Table
+from recbole_rmcen.studies.reports.reports import write_reports
+from recbole_rmcen.studies.reports.results import Comparison, Run
+from recbole_rmcen.studies.study import write_csv
 
 MODELS = ["RMCEN", "BPR", "LightGCN", "Pop"]
 NASTY = r"=<b>&_%|$x^$\[*"

@@ -11,9 +11,9 @@ from helpers import QUICK, planted_rows, weights, write_social_toy, write_toy
 
 import recbole_rmcen
 from recbole_rmcen import UserError
-from recbole_rmcen.registry.catalogue import MODELS
-from recbole_rmcen.training import protocol_trainer
-from recbole_rmcen.training.protocol_trainer import ProtocolTrainer
+from recbole_rmcen.plugin.registry.catalogue import MODELS
+from recbole_rmcen.plugin.training import protocol_trainer
+from recbole_rmcen.plugin.training.protocol_trainer import ProtocolTrainer
 
 CHECKPOINT = Path("run/checkpoint.safetensors")
 

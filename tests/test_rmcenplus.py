@@ -13,15 +13,15 @@ from sklearn.metrics import roc_auc_score
 from tiny import N_ENTITIES, N_ITEMS, N_USERS, random_case, tiny_model
 
 import recbole_rmcen
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.nn import head, remembering
-from recbole_rmcen.nn.channels import Channels
-from recbole_rmcen.nn.head import Head
-from recbole_rmcen.nn.hiding import folds
-from recbole_rmcen.nn.kinship import Kinship
-from recbole_rmcen.nn.path_scores import PathScores
-from recbole_rmcen.nn.sparse import SparseMatrix
+from recbole_rmcen.ops.sparse import SparseMatrix
 from recbole_rmcen.pipeline.building import set_up
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plus import head, remembering
+from recbole_rmcen.plus.channels import Channels
+from recbole_rmcen.plus.head import Head
+from recbole_rmcen.plus.holdout import folds
+from recbole_rmcen.plus.kg_paths import Kinship
+from recbole_rmcen.plus.path_scores import PathScores
 
 GROUPS = ["cooccurrence", "neighbours", "knowledge", "spectrum", "taste", "traits"]
 

@@ -9,7 +9,8 @@ from safetensors.numpy import load_file
 from sklearn.metrics import f1_score, roc_auc_score
 
 import recbole_rmcen
-from recbole_rmcen import UserError, artifacts
+from recbole_rmcen import UserError
+from recbole_rmcen.files import run_folder
 
 FILES = [
     "calibration.json",
@@ -102,7 +103,7 @@ def test_a_users_own_file_is_never_overwritten(toy):
 
 
 def test_two_runs_cannot_share_a_folder(toy):
-    with artifacts.claimed(Path("run")), pytest.raises(UserError, match="Another run is writing"):
+    with run_folder.claimed(Path("run")), pytest.raises(UserError, match="Another run is writing"):
         recbole_rmcen.train("run", **toy)
 
 

@@ -16,16 +16,16 @@ from tiny import N_ENTITIES, N_ITEMS, N_USERS, random_case
 
 import recbole_rmcen
 from recbole_rmcen import UserError
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.data.rows import pair_matrix
-from recbole_rmcen.models import base, capacity, rmcenplus
-from recbole_rmcen.nn import pruning
-from recbole_rmcen.nn.bounded import BoundedChannels
-from recbole_rmcen.nn.graph import distinct_rows
-from recbole_rmcen.nn.kinship import Kinship
-from recbole_rmcen.nn.top import top
+from recbole_rmcen.core.graph import distinct_rows
+from recbole_rmcen.core.rows import pair_matrix
+from recbole_rmcen.ops.top import top
 from recbole_rmcen.pipeline.building import set_up
-from recbole_rmcen.training.trainer import RMCENTrainer
+from recbole_rmcen.plugin import base, capacity
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.training.trainer import RMCENTrainer
+from recbole_rmcen.plus import model, pruning
+from recbole_rmcen.plus.bounded import BoundedChannels
+from recbole_rmcen.plus.kg_paths import Kinship
 
 GROUPS = ["cooccurrence", "neighbours", "knowledge", "spectrum", "taste", "traits"]
 BOUNDED = {"model": "RMCENPlus", "exact_channels_up_to": 0}
@@ -130,7 +130,7 @@ def test_a_shortlist_has_the_true_scores_of_the_likely_items(toy, monkeypatch, l
     scorer, users = trainer.scorer, np.arange(1, 61)
     whole = scorer.scores_to_rank(users, 8).cpu()
     trainer.model.settings.rank_all_items_up_to = 10
-    monkeypatch.setattr(rmcenplus, "SHORTLIST", 1)
+    monkeypatch.setattr(model, "SHORTLIST", 1)
     short = scorer.scores_to_rank(users, 8).cpu()
     listed = short.isfinite()
     assert 8 <= listed.sum(1).min() <= listed.sum(1).max() <= 32

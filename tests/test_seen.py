@@ -23,7 +23,7 @@ from scipy.special import logit
 
 import recbole_rmcen
 from recbole_rmcen import load
-from recbole_rmcen.data.rows import Rows
+from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation.calibration import calibrate, rows_to_calibrate_on
 from recbole_rmcen.pipeline import run as training
 

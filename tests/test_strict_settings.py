@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import recbole_rmcen
 from recbole_rmcen import UserError
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.data import text
-from recbole_rmcen.data.strict_yaml import parse_yaml
+from recbole_rmcen.files import text
+from recbole_rmcen.files.strict_yaml import parse_yaml
+from recbole_rmcen.plugin.config.resolve import resolve
 
 ALIASES = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)

@@ -87,11 +87,11 @@ def test_a_killed_process_ends_the_job_and_leaves_a_checkpoint_that_resumes(toy)
 
 
 def test_only_rmcen_and_rmcenplus_train_in_a_team(toy, monkeypatch, rmcen):
-    monkeypatch.setattr("recbole_rmcen.team.size", 2)
-    monkeypatch.setattr("recbole_rmcen.team.of_first", lambda make: make())
+    monkeypatch.setattr("recbole_rmcen.ops.distributed.size", 2)
+    monkeypatch.setattr("recbole_rmcen.ops.distributed.of_first", lambda make: make())
     status, _, err = rmcen("train", "--model=BPR", *flags(toy))
     assert (status, "Train BPR in one process" in err) == (2, True)
-    monkeypatch.setattr("recbole_rmcen.team.size", 1)
-    monkeypatch.setattr("recbole_rmcen.team.is_launched", lambda: True)
+    monkeypatch.setattr("recbole_rmcen.ops.distributed.size", 1)
+    monkeypatch.setattr("recbole_rmcen.ops.distributed.is_launched", lambda: True)
     status, _, err = rmcen("compare", "--models=BPR", *flags(toy))
     assert (status, "A study takes --jobs or --cluster" in err) == (2, True)

@@ -5,8 +5,8 @@ import torch
 from helpers import weights
 
 import recbole_rmcen
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.nn.contrast import Contrast, ContrastSettings
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.rmcen.contrast import Contrast, ContrastSettings
 
 
 def contrast(**settings):

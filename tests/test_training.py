@@ -12,12 +12,12 @@ from recbole.trainer import Trainer
 
 import recbole_rmcen
 from recbole_rmcen import UserError
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.config.run_config import RunConfig
-from recbole_rmcen.data.sampling import PairSampler
 from recbole_rmcen.pipeline.building import set_up
-from recbole_rmcen.training.batches import Batches
-from recbole_rmcen.training.determinism import repeatable
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.config.run_config import RunConfig
+from recbole_rmcen.plugin.data.sampling import PairSampler
+from recbole_rmcen.plugin.training.batches import Batches
+from recbole_rmcen.plugin.training.determinism import repeatable
 
 SAMPLING = [
     {},

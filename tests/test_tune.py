@@ -12,12 +12,12 @@ from helpers import LABELLED, QUICK, in_parts, labelled_rows, write_toy
 
 import recbole_rmcen
 from recbole_rmcen import UserError
-from recbole_rmcen.config.resolve import Sources
-from recbole_rmcen.evaluation.scorer import Scorer
-from recbole_rmcen.experiments import search
-from recbole_rmcen.experiments.space import Space
-from recbole_rmcen.experiments.tuning import Tuner
-from recbole_rmcen.registry.catalogue import named_models
+from recbole_rmcen.plugin.config.resolve import Sources
+from recbole_rmcen.plugin.registry.catalogue import named_models
+from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator
+from recbole_rmcen.studies.tuning import search
+from recbole_rmcen.studies.tuning.space import Space
+from recbole_rmcen.studies.tuning.tuning import Tuner
 
 
 def outcomes(tuning):
@@ -51,9 +51,9 @@ def test_the_best_file_repeats_the_best_trial(rmcen, toy, in_process):
 
 @pytest.mark.slow
 def test_the_test_rows_are_never_scored_and_change_nothing(tmp_path, in_process, monkeypatch):
-    phases, rows = set(), Scorer._rows
+    phases, rows = set(), ModelEvaluator._rows
     monkeypatch.setattr(
-        Scorer, "_rows", lambda scorer, phase: phases.add(phase) or rows(scorer, phase)
+        ModelEvaluator, "_rows", lambda scorer, phase: phases.add(phase) or rows(scorer, phase)
     )
     train, valid, test = in_parts(labelled_rows())
     found = []
@@ -105,7 +105,9 @@ def test_only_a_trial_that_is_behind_and_has_stalled_is_pruned(
 ):
     good = [0.8 + epoch / 1000 for epoch in range(40)]
     scores = iter([*good, *good, *map(curve, range(40))])
-    monkeypatch.setattr(Scorer, "stopping_metrics", lambda scorer, name: {"auc": next(scores)})
+    monkeypatch.setattr(
+        ModelEvaluator, "stopping_metrics", lambda scorer, name: {"auc": next(scores)}
+    )
     settings = toy | {"epochs": 40, "stopping_step": 40}
     last = recbole_rmcen.tune(model="BPR", trials=3, **settings).trials.iloc[-1]
     assert (last["state"], last["epochs"]) == (state, epochs)

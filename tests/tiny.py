@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.config.run_config import RunConfig
-from recbole_rmcen.data.dataset import KnowledgeDataset
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.config.run_config import RunConfig
+from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
 
 N_USERS, N_ITEMS, N_ENTITIES, N_RELATIONS = 7, 9, 16, 4
 

@@ -14,7 +14,7 @@ from recbole_rmcen.cli.flags import MODEL, OWN_CLASS, PATH, with_settings
 from recbole_rmcen.cli.output import StderrHandler, print_metrics
 from recbole_rmcen.cli.serving import explain, export, predict, recommend
 from recbole_rmcen.cli.studies import ablate, compare, run, sweep, tune
-from recbole_rmcen.errors import UserError
+from recbole_rmcen.core.errors import UserError
 
 
 @click.group(
@@ -49,8 +49,8 @@ def train(**given: Any) -> None:
 @OWN_CLASS
 def evaluate(folder: Path, model: str | None) -> None:
     """Score a saved run again."""
-    from recbole_rmcen.artifacts import RunFolder
     from recbole_rmcen.evaluation.split_summary import saved_summary
+    from recbole_rmcen.files.run_folder import RunFolder
     from recbole_rmcen.pipeline import rebuilding
 
     metrics = rebuilding.evaluate(folder, model)

@@ -8,7 +8,7 @@ import click
 
 from recbole_rmcen.cli.flags import EITHER_SPELLING, PATH, with_settings
 from recbole_rmcen.cli.output import print_counts, print_report
-from recbole_rmcen.data.tables.headings import KINDS, ROLES
+from recbole_rmcen.files.tables.headings import KINDS, ROLES
 
 _DATA_PATH = click.option("--data_path", type=PATH, default="dataset", show_default=True)
 _FORMAT = {
@@ -69,7 +69,7 @@ def import_tables(**given: Any) -> None:
     recognised; --ROLE-column names another, or `none`. TABLE= limits a flag to one file, as in
     --encoding kg=cp1252.
     """
-    from recbole_rmcen.data.tables.importing import import_data
+    from recbole_rmcen.files.tables.importing import import_data
 
     columns = {role: names for role in ROLES if (names := given.pop(f"{role}_column"))}
     print_counts(import_data(**given, columns=columns))
@@ -85,7 +85,7 @@ def prepare(name: str, source: Path | None, data_path: Path) -> None:
     NAME is lastfm, book-crossing, ml-1m, ml-20m or amazon-book; or kgat, for any data set in KGAT's
     format, which takes the name of its folder.
     """
-    from recbole_rmcen.data.benchmarks.prepare import prepare_data
+    from recbole_rmcen.files.benchmarks.prepare import prepare_data
 
     print_counts(prepare_data(name, source, data_path))
 

@@ -8,8 +8,8 @@ from typing import Any
 import click
 import yaml
 
-from recbole_rmcen.data.strict_yaml import parse_yaml
-from recbole_rmcen.errors import UserError
+from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.files.strict_yaml import parse_yaml
 
 PATH = click.Path(path_type=Path)
 MODEL = click.option("--model", help="A model's name, or module:Class.  [default: RMCEN]")

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from recbole_rmcen.escaping import json_text, printable
-from recbole_rmcen.experiments.markup import metric_title
+from recbole_rmcen.core.escaping import json_text, printable
+from recbole_rmcen.studies.reports.markup import metric_title
 
 
 def _is_a_helper() -> bool:
@@ -44,8 +44,8 @@ def _print_split(summary: Any) -> None:
 
 def print_study(study: Any) -> None:
     """A comparison, or the table of a dry run."""
-    from recbole_rmcen.experiments.markup import Table, plain
-    from recbole_rmcen.experiments.reports import as_text
+    from recbole_rmcen.studies.reports.markup import Table, plain
+    from recbole_rmcen.studies.reports.reports import as_text
 
     if hasattr(study, "significance"):
         _write(as_text(study))
@@ -88,7 +88,7 @@ def print_report(report: Any) -> None:
 
 def print_records(tables: Iterable[Any], form: str) -> None:
     """Data frames as one CSV or TSV table or JSON list, each written as soon as it is there."""
-    from recbole_rmcen.data.spreadsheets import csv_text
+    from recbole_rmcen.files.spreadsheets import csv_text
 
     is_empty = True
     for number, table in enumerate(tables):
@@ -102,7 +102,7 @@ def print_records(tables: Iterable[Any], form: str) -> None:
 
 
 def print_explanation(parts: Any, top: int, form: str) -> None:
-    from recbole_rmcen.serving.summary import largest, title
+    from recbole_rmcen.recommender.summary import largest, title
 
     if form == "json":
         whole = {key: parts.attrs[key] for key in ("user_id", "item_id", "score", "rating")}

@@ -12,7 +12,7 @@ import click
 
 from recbole_rmcen.cli.flags import EITHER_SPELLING, OWN_CLASS, PATH
 from recbole_rmcen.cli.output import print_explanation, print_records
-from recbole_rmcen.errors import UserError
+from recbole_rmcen.core.errors import UserError
 
 
 @contextmanager
@@ -57,7 +57,7 @@ _HISTORY = _list_option("--items", "The history of someone who was not in traini
 @click.argument("pairs", type=PATH)
 def predict(**given: Any) -> None:
     """Score the user_id and item_id pairs of a table."""
-    from recbole_rmcen.serving import commands
+    from recbole_rmcen.recommender import commands
 
     print_records([commands.predict(**given)], "tsv")
 
@@ -84,8 +84,8 @@ def recommend(
         raise UserError(
             "Say whom to recommend for, with one of --user, --users-file, --all and --items."
         )
-    from recbole_rmcen.data.tables.lists import ListFile
-    from recbole_rmcen.serving.commands import load
+    from recbole_rmcen.files.tables.lists import ListFile
+    from recbole_rmcen.recommender.commands import load
 
     def joined(ids: Any, paths: tuple[Path, ...]) -> Any:
         return [*(ids or ()), *(ListFile(path, encoding) for path in paths)] if paths else ids
@@ -118,7 +118,7 @@ def explain(
     user: str | None, items: Any, item: str, top: int, form: str, plot: Path | None, **opening: Any
 ) -> None:
     """Split a score into parts that sum to it."""
-    from recbole_rmcen.serving.commands import load
+    from recbole_rmcen.recommender.commands import load
 
     parts = load(**opening).explain(user, item, items=items, plot=plot, top=top)
     print_explanation(parts, top, form)
@@ -129,6 +129,6 @@ def explain(
 @_with_a_run
 def export(out: Path, **opening: Any) -> None:
     """Write the vectors of users and items, with their ids, for a vector index."""
-    from recbole_rmcen.serving.commands import load
+    from recbole_rmcen.recommender.commands import load
 
     load(**opening).export(out)

@@ -44,7 +44,7 @@ def compare(**given: Any) -> None:
     A setting such as --embedding_size=32 goes to every model that has it. Running the command
     again trains only what is missing, has failed or has changed.
     """
-    from recbole_rmcen.experiments import comparison
+    from recbole_rmcen.studies import comparison
 
     print_study(comparison.compare(**given))
 
@@ -54,7 +54,7 @@ def compare(**given: Any) -> None:
 @_of_a_study("ablate")
 def ablate(**given: Any) -> None:
     """Train a model whole and without each of its parts, as the paper does."""
-    from recbole_rmcen.experiments import comparison
+    from recbole_rmcen.studies import comparison
 
     print_study(comparison.ablate(**given))
 
@@ -70,7 +70,7 @@ def ablate(**given: Any) -> None:
 @_of_a_study("sweep")
 def sweep(grid: tuple[str, ...], **given: Any) -> None:
     """Train a model with each of some values of its settings."""
-    from recbole_rmcen.experiments import comparison
+    from recbole_rmcen.studies import comparison
 
     print_study(comparison.sweep(grid=parse_grid(grid), **given))
 
@@ -85,7 +85,7 @@ def run(**given: Any) -> None:
     Those are comparison, ablation, sensitivity, sparsity and knowledge. To learn whether your KG
     is worth keeping: rmcen run knowledge --dataset NAME.
     """
-    from recbole_rmcen.experiments import engine
+    from recbole_rmcen.studies import engine
 
     outcome = engine.run_experiment(**given)
     for each in outcome.comparisons.values() or [outcome.results]:
@@ -108,6 +108,6 @@ def tune(**given: Any) -> None:
 
     A setting that you give stays fixed. Running the command again goes on where it stopped.
     """
-    from recbole_rmcen.experiments import tuning
+    from recbole_rmcen.studies.tuning import tuning
 
     print_tuning(tuning.tune(**given))

@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from recbole_rmcen.artifacts import Calibration
-from recbole_rmcen.data.rows import Rows
+from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation.metrics import best_f1_threshold
+from recbole_rmcen.files.run_folder import Calibration
 
 
 def rows_to_calibrate_on(test: Rows, is_by_time: bool, seed: int) -> Rows:

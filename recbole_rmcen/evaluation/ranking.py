@@ -9,8 +9,8 @@ import torch
 from recbole.evaluator.collector import DataStruct
 from torch import Tensor
 
-from recbole_rmcen import team
-from recbole_rmcen.nn.top import top
+from recbole_rmcen.ops import distributed
+from recbole_rmcen.ops.top import top
 
 _SCORES_AT_ONCE = 1 << 22
 _FEWEST_USERS = 64
@@ -75,13 +75,13 @@ class Ranker:
 
     def ranking(self) -> Ranking:
         """Once each user has been added, in one of the processes."""
-        items, hits = team.total(self._items), team.total(self._hits).bool()
+        items, hits = distributed.total(self._items), distributed.total(self._hits).bool()
         return Ranking(items, hits, torch.tensor(self._n_answers[self.users]), self.users)
 
 
 def blocks(users: np.ndarray, n_items: int) -> Iterator[np.ndarray]:
     """This process's share of the users, as many at a time as may be scored on all items."""
-    ours = users[team.share(users)]
+    ours = users[distributed.share(users)]
     step = max(_SCORES_AT_ONCE // n_items // _FEWEST_USERS, 1) * _FEWEST_USERS
     return (ours[start : start + step] for start in range(0, len(ours), step))
 

@@ -5,8 +5,8 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from recbole_rmcen import artifacts
-from recbole_rmcen.data.problems import counted
+from recbole_rmcen.files import run_folder
+from recbole_rmcen.files.problems import counted
 
 
 class SplitSummary(TypedDict):
@@ -23,9 +23,9 @@ def summarise(
     return {"kind": split_kind(settings), "test_users": n_users, "test_rows_left_out": left_out}
 
 
-def saved_summary(folder: artifacts.RunFolder) -> SplitSummary:
+def saved_summary(folder: run_folder.RunFolder) -> SplitSummary:
     return folder.result().get("split") or summarise(
-        folder.settings(), folder.arrays(artifacts.DATA)["test"][:, 0], None
+        folder.settings(), folder.arrays(run_folder.DATA)["test"][:, 0], None
     )
 
 

@@ -9,15 +9,15 @@ from typing import Any
 import torch
 from recbole.utils import init_seed
 
-from recbole_rmcen.config.files import Settings
-from recbole_rmcen.config.run_config import RunConfig
-from recbole_rmcen.data.dataset import KnowledgeDataset
-from recbole_rmcen.errors import UserError
-from recbole_rmcen.evaluation.protocol import Splits, split
-from recbole_rmcen.evaluation.scorer import Scorer
-from recbole_rmcen.models.capacity import BYTES_OF_A_WEIGHT, check_fit
-from recbole_rmcen.models.contrastive import ContrastiveRecommender
-from recbole_rmcen.training.protocol_trainer import ProtocolTrainer, protocol_trainer
+from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.plugin.capacity import BYTES_OF_A_WEIGHT, check_fit
+from recbole_rmcen.plugin.config.files import Settings
+from recbole_rmcen.plugin.config.run_config import RunConfig
+from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
+from recbole_rmcen.plugin.data.protocol import Splits, split
+from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator
+from recbole_rmcen.plugin.training.protocol_trainer import ProtocolTrainer, protocol_trainer
+from recbole_rmcen.rmcen.contrastive import ContrastiveRecommender
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,9 @@ def trainer_for(dataset: KnowledgeDataset, splits: Splits) -> ProtocolTrainer:
     torch.optim.SGD([torch.zeros(1)])
     started = time.perf_counter()
     with recboles_failures(config):
-        return protocol_trainer(Scorer(build_model(dataset, splits), dataset, splits), started)
+        return protocol_trainer(
+            ModelEvaluator(build_model(dataset, splits), dataset, splits), started
+        )
 
 
 def _check_embeddings_fit(dataset: KnowledgeDataset) -> None:

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recbole_rmcen.config.files import ConfigFiles
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.config.run_config import RunConfig
-from recbole_rmcen.data import atomic
-from recbole_rmcen.data.dataset import KnowledgeDataset
-from recbole_rmcen.data.leaks import note_leak
-from recbole_rmcen.data.problems import Origin, note, reporting
-from recbole_rmcen.data.rows import pair_matrix
-from recbole_rmcen.data.sampling import make_sampler
-from recbole_rmcen.errors import UserError
-from recbole_rmcen.evaluation.protocol import split
+from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.rows import pair_matrix
 from recbole_rmcen.evaluation.split_summary import SplitSummary, summarise
+from recbole_rmcen.files.datasets import atomic
+from recbole_rmcen.files.problems import Origin, note, reporting
+from recbole_rmcen.files.rules.leaks import note_leak
 from recbole_rmcen.pipeline.building import load_dataset
+from recbole_rmcen.plugin.config.files import ConfigFiles
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.config.run_config import RunConfig
+from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
+from recbole_rmcen.plugin.data.protocol import split
+from recbole_rmcen.plugin.data.sampling import make_sampler
 
 _FEWEST_HOPS = 3
 

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from recbole_rmcen import artifacts, team
-from recbole_rmcen.config.run_config import RunConfig
-from recbole_rmcen.config.schema import OF_OLDER_RUNS
-from recbole_rmcen.data.dataset import KnowledgeDataset
-from recbole_rmcen.data.rows import Rows
-from recbole_rmcen.data.seeding import seeded
-from recbole_rmcen.errors import UserError
-from recbole_rmcen.evaluation.protocol import Splits
-from recbole_rmcen.evaluation.scorer import Metrics, Scorer
+from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.rows import Rows
+from recbole_rmcen.files import run_folder
+from recbole_rmcen.ops import distributed
 from recbole_rmcen.pipeline.building import build_model
-from recbole_rmcen.registry.catalogue import is_users_own, model_name
-from recbole_rmcen.training.state import from_arrays, load_state
+from recbole_rmcen.plugin.config.run_config import RunConfig
+from recbole_rmcen.plugin.config.schema import OF_OLDER_RUNS
+from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
+from recbole_rmcen.plugin.data.protocol import Splits
+from recbole_rmcen.plugin.data.seeding import seeded
+from recbole_rmcen.plugin.registry.catalogue import is_users_own, model_name
+from recbole_rmcen.plugin.scoring.evaluator import Metrics, ModelEvaluator
+from recbole_rmcen.plugin.training.state import from_arrays, load_state
 
 log = logging.getLogger(__name__)
 
@@ -30,17 +31,17 @@ def evaluate(run: str | Path, model: Any = None) -> dict[str, Metrics]:
 
     `model` is needed only for a class of your own: the class, or its name.
     """
-    folder = artifacts.RunFolder(run)
+    folder = run_folder.RunFolder(run)
     folder.check_sizes()
     if folder.stage:
         log.info("The refitted model has seen every row, so this scores the one before it.")
-    with team.joined():
+    with distributed.joined():
         scorer = rebuild(folder, model)
         return scorer.all_metrics(scorer.all_scores(), folder.calibration().f1_threshold)
 
 
-def rebuild(folder: artifacts.RunFolder, model: Any = None, stage: str = "") -> Scorer:
-    data, weights = folder.arrays(artifacts.DATA), folder.arrays(stage + artifacts.WEIGHTS)
+def rebuild(folder: run_folder.RunFolder, model: Any = None, stage: str = "") -> ModelEvaluator:
+    data, weights = folder.arrays(run_folder.DATA), folder.arrays(stage + run_folder.WEIGHTS)
     settings, ids = folder.settings(), folder.ids()
     if settings.get("gpu_id"):  # The index is one of the machine that trained.
         settings["gpu_id"] = "0"
@@ -62,12 +63,12 @@ def rebuild(folder: artifacts.RunFolder, model: Any = None, stage: str = "") -> 
         raise
     except (KeyError, ValueError, RuntimeError, OSError) as error:
         raise UserError(f"The files in {folder.path} do not belong together: {error}") from error
-    if folder.has(artifacts.SCORES):
+    if folder.has(run_folder.SCORES):
         _check_scores(folder, scorer, "refit" if stage else "valid")
     return scorer
 
 
-def with_new_items(scorer: Scorer, items: list[str], triples: np.ndarray) -> Scorer:
+def with_new_items(scorer: ModelEvaluator, items: list[str], triples: np.ndarray) -> ModelEvaluator:
     """A model with `items` after the others. The head of each triple is a place among `items`."""
     dataset, n_known = scorer.dataset, scorer.dataset.item_num
     ids = dataset.ids()
@@ -89,19 +90,19 @@ def _untrained(
     triples: np.ndarray,
     friends: np.ndarray | None,
     splits: Splits,
-) -> Scorer:
+) -> ModelEvaluator:
     dataset = KnowledgeDataset.restore(config, ids, triples)
     if friends is not None:
         dataset.friendships = friends
     with seeded(config["seed"], config["device"]):
-        return Scorer(build_model(dataset, splits).eval(), dataset, splits)
+        return ModelEvaluator(build_model(dataset, splits).eval(), dataset, splits)
 
 
-def _check_scores(folder: artifacts.RunFolder, scorer: Scorer, name: str) -> None:
+def _check_scores(folder: run_folder.RunFolder, scorer: ModelEvaluator, name: str) -> None:
     # A model that draws as it scores repeats its scores only for the same batch.
     by_user = getattr(scorer.model, "predicts_by_user", False)
     first = slice(_ROWS_CHECKED_BY_USER if by_user else scorer.config["eval_batch_size"])
-    saved, rows = folder.arrays(artifacts.SCORES)[name][first], scorer.splits.valid[first]
+    saved, rows = folder.arrays(run_folder.SCORES)[name][first], scorer.splits.valid[first]
     found = scorer.predict(rows.users, rows.items)
     if found.shape != saved.shape or np.abs(found - saved).max() > _TOLERANCE * np.abs(saved).max():
         raise UserError(

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from recbole_rmcen import __version__
-from recbole_rmcen.escaping import printable
+from recbole_rmcen.core.escaping import printable
 
 _PACKAGES = ("recbole", "torch", "numpy", "scipy", "pandas")
 

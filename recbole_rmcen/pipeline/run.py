@@ -12,28 +12,29 @@ from typing import Any
 import numpy as np
 import torch
 
-from recbole_rmcen import artifacts, team
-from recbole_rmcen.config.files import ConfigFiles, Settings
-from recbole_rmcen.config.resolve import resolve
-from recbole_rmcen.data.rows import Rows
-from recbole_rmcen.data.sampling import make_sampler
-from recbole_rmcen.errors import DivergedError, UserError
+from recbole_rmcen.core.errors import DivergedError, UserError
+from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation.calibration import calibrate, rows_to_calibrate_on
-from recbole_rmcen.evaluation.protocol import Splits
-from recbole_rmcen.evaluation.scorer import Scorer
 from recbole_rmcen.evaluation.split_summary import saved_summary, summarise
-from recbole_rmcen.evaluation.suppression import suppression
-from recbole_rmcen.evaluation.top_lists import TopLists
-from recbole_rmcen.models.base import scores_by_vectors
-from recbole_rmcen.models.rmcenplus import RMCENPlus
+from recbole_rmcen.files import run_folder
+from recbole_rmcen.ops import distributed
 from recbole_rmcen.pipeline import resuming
 from recbole_rmcen.pipeline.building import recboles_failures, set_up, trainer_for
 from recbole_rmcen.pipeline.record import digest, new_folder, peak_rss_mb, run_log, versions
-from recbole_rmcen.registry.catalogue import MODELS, short_name
-from recbole_rmcen.training.checkpoint import Checkpoint
-from recbole_rmcen.training.memory import reusing_memory
-from recbole_rmcen.training.protocol_trainer import ProtocolTrainer
-from recbole_rmcen.training.state import to_arrays
+from recbole_rmcen.plugin.base import scores_by_vectors
+from recbole_rmcen.plugin.config.files import ConfigFiles, Settings
+from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.data.protocol import Splits
+from recbole_rmcen.plugin.data.sampling import make_sampler
+from recbole_rmcen.plugin.registry.catalogue import MODELS, short_name
+from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator
+from recbole_rmcen.plugin.scoring.top_lists import TopLists
+from recbole_rmcen.plugin.training.checkpoint import Checkpoint
+from recbole_rmcen.plugin.training.memory import reusing_memory
+from recbole_rmcen.plugin.training.protocol_trainer import ProtocolTrainer
+from recbole_rmcen.plugin.training.state import to_arrays
+from recbole_rmcen.plus.model import RMCENPlus
+from recbole_rmcen.rmcen.suppression import suppression
 
 log = logging.getLogger(__name__)
 
@@ -56,22 +57,22 @@ def train(
     start = time.perf_counter()
     if resume and out is None:
         raise UserError("--resume needs the folder of the run, in --out.")
-    with team.joined(), run_log() as write_log_to, ExitStack() as held:
-        if out and resume and team.of_first(Path(out, artifacts.RESULT).exists):
-            return team.of_first(lambda: _finished(Path(out), config_files, settings))
-        folder, resolved = team.of_first(lambda: _plan(out, config_files, resume, settings))
+    with distributed.joined(), run_log() as write_log_to, ExitStack() as held:
+        if out and resume and distributed.of_first(Path(out, run_folder.RESULT).exists):
+            return distributed.of_first(lambda: _finished(Path(out), config_files, settings))
+        folder, resolved = distributed.of_first(lambda: _plan(out, config_files, resume, settings))
         run = _Run(folder, resolved)
 
         def claim() -> None:
-            held.enter_context(artifacts.claimed(folder))
-            goes_on = (folder / artifacts.CHECKPOINT).exists()
+            held.enter_context(run_folder.claimed(folder))
+            goes_on = (folder / run_folder.CHECKPOINT).exists()
             if goes_on:
                 resuming.check_same_settings(folder, resolved, is_finished=False)
             else:
-                artifacts.remove_checkpoints(folder)
-            write_log_to(folder / artifacts.LOG, goes_on)
+                run_folder.remove_checkpoints(folder)
+            write_log_to(folder / run_folder.LOG, goes_on)
 
-        team.of_first(claim)
+        distributed.of_first(claim)
         result = run.finish(time.perf_counter() - start)
         log.info("Wrote %s.", folder)
     return result | {"run": str(folder)}
@@ -84,20 +85,20 @@ def _plan(
         settings = resuming.resumed_settings(Path(out), config_files, flags)
     else:
         settings = resolve(config_files, flags)
-    if team.size > 1:
+    if distributed.size > 1:
         if settings["model"] not in _TRAIN_IN_A_TEAM:
             raise UserError(
                 f"torchrun can share the training of {' and '.join(_TRAIN_IN_A_TEAM)} only. "
                 f"Train {settings['model']} in one process."
             )
-        log.info("%d processes share the work.", team.size)
+        log.info("%d processes share the work.", distributed.size)
     folder = Path(out or new_folder(short_name(settings["model"]), settings["dataset"]))
-    artifacts.check_free(folder)
+    run_folder.check_free(folder)
     return folder, settings
 
 
 def _finished(folder: Path, config_files: ConfigFiles, flags: Settings) -> dict[str, Any]:
-    saved = artifacts.RunFolder(folder)
+    saved = run_folder.RunFolder(folder)
     saved.check_sizes()
     if config_files or flags:
         settings = resuming.resumed_settings(folder, config_files, flags)
@@ -118,8 +119,8 @@ class _Run:
         self.data = _compact(data | {"triples": dataset.triples()})
         # All compared models share this digest, so it leaves out what only some of them use.
         self.data_sha256 = digest(self.ids, *self.data.values())
-        if self.data_sha256 != team.of_first(lambda: self.data_sha256):
-            raise UserError(f"Process {team.rank} finds other data than the first does.")
+        if self.data_sha256 != distributed.of_first(lambda: self.data_sha256):
+            raise UserError(f"Process {distributed.rank} finds other data than the first does.")
         _, valid, _ = dataset.positives_by_split
         more = {"unscored": valid[~np.isin(valid.users, splits.valid.users)].to_array()}
         if dataset.config["use_social"]:
@@ -141,7 +142,7 @@ class _Run:
     def finish(self, setup_seconds: float) -> dict[str, Any]:
         trainer, scorer = self.trainer, self.trainer.scorer
         trainer.use(self.checkpoint)
-        team.of_first(lambda: artifacts.write_settings(self.folder, self.settings))
+        distributed.of_first(lambda: run_folder.write_settings(self.folder, self.settings))
         try:
             with recboles_failures(scorer.config), reusing_memory():
                 trainer.run()
@@ -154,36 +155,36 @@ class _Run:
                 contents, served = _of_model(trainer, ""), scorer
                 if self.settings["refit"]:
                     stand_in = self._calibrated_stand_in()
-                    refitted = self._trained_again(artifacts.REFIT, scorer.splits, self.all_rows)
+                    refitted = self._trained_again(run_folder.REFIT, scorer.splits, self.all_rows)
                     served, lists = refitted.scorer, self._top_lists(refitted.scorer)
                     scores["refit"] = served.scores("valid")
-                    contents |= _of_model(refitted, artifacts.REFIT)
-                    contents[artifacts.REFIT + artifacts.CALIBRATION] = (
+                    contents |= _of_model(refitted, run_folder.REFIT)
+                    contents[run_folder.REFIT + run_folder.CALIBRATION] = (
                         stand_in(scores["refit"]) if stand_in else calibration
                     )
                 if lists:
                     users = np.unique(served.splits.train.users)
-                    contents[artifacts.TOP] = lists.completed(users, served.scores_to_rank)
+                    contents[run_folder.TOP] = lists.completed(users, served.scores_to_rank)
         except DivergedError:
-            artifacts.remove_checkpoints(self.folder)  # They would lead to the same end.
+            run_folder.remove_checkpoints(self.folder)  # They would lead to the same end.
             raise
-        except (KeyboardInterrupt, team.LostProcessError):
+        except (KeyboardInterrupt, distributed.LostProcessError):
             log.warning("Stopped. To go on: rmcen train --resume --out %s", self.folder)
             raise
 
         contents |= {
-            artifacts.IDS: self.ids,
-            artifacts.CALIBRATION: calibration,
-            artifacts.DATA: self.data | self.seen,
-            artifacts.SCORES: scores | scorer.ranking_by_user,
+            run_folder.IDS: self.ids,
+            run_folder.CALIBRATION: calibration,
+            run_folder.DATA: self.data | self.seen,
+            run_folder.SCORES: scores | scorer.ranking_by_user,
         }
         if self.names:
-            contents[artifacts.NAMES] = self.names
+            contents[run_folder.NAMES] = self.names
         result = self._result(metrics, setup_seconds)
-        write = partial(artifacts.write_run, self.folder, contents, result, len(self.settings))
-        return team.of_first(write)
+        write = partial(run_folder.write_run, self.folder, contents, result, len(self.settings))
+        return distributed.of_first(write)
 
-    def _calibrated_stand_in(self) -> Callable[[np.ndarray], artifacts.Calibration] | None:
+    def _calibrated_stand_in(self) -> Callable[[np.ndarray], run_folder.Calibration] | None:
         """Scores grow with the rows, and a refitted model leaves none to measure that on. So a
         model with all but a few is calibrated. Two trainings still differ in their scores' level,
         so the result takes the refitted model's scores of the validation rows.
@@ -194,7 +195,7 @@ class _Run:
         held = rows_to_calibrate_on(scorer.splits.test, scorer.dataset.splits_by_time, seed)
         rows = rows[~held.matrix(scorer.shape)[rows.users, rows.items]]
         splits = scorer.splits._replace(test=held)
-        scores = self._trained_again(artifacts.CALIBRATING, splits, rows).scorer.all_scores()
+        scores = self._trained_again(run_folder.CALIBRATING, splits, rows).scorer.all_scores()
         curve, is_negative = calibrate(held.labels, scores["test"]), splits.valid.labels == 0
         return lambda other: curve.carried_over(scores["valid"][is_negative], other[is_negative])
 
@@ -202,7 +203,7 @@ class _Run:
         epochs, n_rows = self.trainer.best_epoch, len(rows)
         what = (
             f"all {n_rows:,} positives"
-            if stage == artifacts.REFIT
+            if stage == run_folder.REFIT
             else f"{n_rows:,} positives to calibrate"
         )
         log.info(f"Training again on {what}, up to epoch {epochs}.")
@@ -211,7 +212,7 @@ class _Run:
         trainer.run_for(epochs)
         return trainer
 
-    def _top_lists(self, scorer: Scorer) -> TopLists | None:
+    def _top_lists(self, scorer: ModelEvaluator) -> TopLists | None:
         """For a model that takes long to score one user. They fill as the scorer ranks."""
         if scorer.config.model_class is not RMCENPlus:
             return None
@@ -223,13 +224,13 @@ class _Run:
         """Other models and their trainers may keep state that we cannot see."""
         if self.settings["model"] not in MODELS:
             return None
-        path = self.folder / (stage + artifacts.CHECKPOINT)
+        path = self.folder / (stage + run_folder.CHECKPOINT)
         return Checkpoint(path, digest(self.data_sha256, *self.data.values()))
 
     def _result(self, metrics: dict[str, Any], setup_seconds: float) -> dict[str, Any]:
         trainer, scorer = self.trainer, self.trainer.scorer
         return {
-            "format": artifacts.FORMAT,
+            "format": run_folder.FORMAT,
             **{key: self.settings[key] for key in ("model", "dataset", "seed")},
             "epochs": len(trainer.history),
             "best_epoch": trainer.best_epoch,
@@ -247,18 +248,18 @@ class _Run:
             "peak_rss_mb": peak_rss_mb(),
             "versions": versions(),
             "threads": torch.get_num_threads(),
-            "processes": team.size,
+            "processes": distributed.size,
             "data_sha256": self.data_sha256,
         }
 
 
 def _of_model(trainer: ProtocolTrainer, stage: str) -> dict[str, Any]:
-    contents = {stage + artifacts.WEIGHTS: to_arrays(trainer.best_state)}
+    contents = {stage + run_folder.WEIGHTS: to_arrays(trainer.best_state)}
     if scores_by_vectors(trainer.model):
         users, items = (table.cpu().numpy() for table in trainer.model.tables())
-        contents[stage + artifacts.VECTORS] = {"users": users, "items": items}
+        contents[stage + run_folder.VECTORS] = {"users": users, "items": items}
     return contents
 
 
-def _compact(tables: artifacts.Arrays) -> artifacts.Arrays:
+def _compact(tables: run_folder.Arrays) -> run_folder.Arrays:
     return {name: table.astype(np.int32) for name, table in tables.items()}

@@ -1,1 +1,0 @@
-"""Many runs: comparing models, tuning them, and the reports on both."""

@@ -1,0 +1,1 @@
+"""Users' tables, atomic files, benchmarks and run folders."""

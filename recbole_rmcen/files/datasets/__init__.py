@@ -1,0 +1,1 @@
+"""The atomic files of a data set."""

@@ -1,0 +1,1 @@
+"""What rows mean: ratings, repeats, links to entities, and relations that leak."""

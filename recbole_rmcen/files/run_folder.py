@@ -1,0 +1,253 @@
+"""Reading and writing run folders. They hold no pickle; docs/run-folder.md has the format."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import yaml
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError
+
+from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.escaping import json_text
+from recbole_rmcen.files.strict_yaml import parse_yaml
+
+FORMAT = 1
+
+RESULT = "result.json"
+CONFIG = "config.yaml"
+IDS = "ids.json"
+NAMES = "names.json"
+CALIBRATION = "calibration.json"
+WEIGHTS = "weights.safetensors"
+VECTORS = "vectors.safetensors"
+DATA = "data.safetensors"
+SCORES = "scores.safetensors"
+TOP = "top.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+LOG = "rmcen.log"
+REFIT = "refit."
+"""What the names of a refitted model's files start with."""
+CALIBRATING = "calibration."
+"""Likewise for the checkpoint of the model that a refitted one's calibration comes from."""
+
+_LOCK = ".rmcen.lock"
+_OF_A_MODEL = [stage + name for stage in ("", REFIT) for name in (WEIGHTS, VECTORS, CALIBRATION)]
+_CHECKPOINTS = [stage + CHECKPOINT for stage in ("", CALIBRATING, REFIT)]
+_CONTENT = (IDS, NAMES, DATA, SCORES, TOP, *_OF_A_MODEL)
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """probability = sigmoid(slope · score + intercept)."""
+
+    slope: float
+    intercept: float
+    f1_threshold: float
+
+    def carried_over(self, own: np.ndarray, other: np.ndarray) -> "Calibration":
+        """For another model, given both models' scores of rows that neither was trained on."""
+        own, other = own.astype(float), other.astype(float)
+        ratio = float(own.std() / other.std()) if own.std() and other.std() else 1.0
+        shift = float(own.mean() - ratio * other.mean())
+        intercept, threshold = self.intercept + self.slope * shift, self.f1_threshold - shift
+        return Calibration(self.slope * ratio, intercept, threshold / ratio)
+
+
+def check_free(folder: Path) -> None:
+    """Refuse a folder with a finished run, or with someone else's files of the same names."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file, not a folder. Choose another --out.")
+    if (folder / RESULT).exists():
+        raise UserError(f"{folder} already holds a finished run. Choose another --out.")
+    if not (folder / LOG).exists():
+        for name in (CONFIG, *_CONTENT, *_CHECKPOINTS):
+            if (folder / name).exists():
+                raise UserError(f"A run would overwrite {folder / name}. Choose another --out.")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Create the folder, and keep other commands out of it for the length of the block."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another run is writing to {folder}. Choose another --out.") from None
+    with held:
+        yield
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Lock a folder that is free for a run."""
+    with locked(folder):
+        check_free(folder)
+        yield
+    (folder / _LOCK).unlink(missing_ok=True)  # Safe now: result.json keeps others out.
+
+
+def write_settings(folder: Path, settings: dict[str, Any]) -> None:
+    config = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    write_whole(folder / CONFIG, config.encode())
+
+
+def write_run(
+    folder: Path, contents: dict[str, Any], result: dict[str, Any], n_settings: int
+) -> dict[str, Any]:
+    """result.json appears last, so a folder that has it is whole. Returns its content."""
+    for name in set(_CONTENT) - contents.keys():  # An unfinished run may have left it.
+        (folder / name).unlink(missing_ok=True)
+    files: dict[str, Any] = {CONFIG: {"settings": n_settings}}
+    for name, value in contents.items():
+        content = _as_json(value) if name.endswith(".json") else as_safetensors(value)
+        write_whole(folder / name, content)
+        files[name] = {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+    result = result | {"files": files}
+    write_whole(folder / RESULT, json.dumps(result, indent=2, allow_nan=False).encode() + b"\n")
+    remove_checkpoints(folder)
+    return result
+
+
+def remove_checkpoints(folder: Path) -> None:
+    for name in _CHECKPOINTS:
+        for path in (folder / name, _partial(folder / name)):
+            path.unlink(missing_ok=True)
+
+
+def as_safetensors(arrays: Arrays) -> bytes:
+    return safetensors.numpy.save(_contiguous(arrays))
+
+
+def _contiguous(arrays: Arrays) -> Arrays:
+    return {key: np.asarray(array, order="C") for key, array in arrays.items()}
+
+
+def _as_json(value: Any) -> bytes:
+    plain = asdict(value) if isinstance(value, Calibration) else value
+    return json_text(plain).encode()
+
+
+def write_whole(path: Path, content: bytes | Arrays) -> None:
+    """Whatever happens, the file holds all of its old content or all of the new.
+
+    Arrays are written from where they are, with no copy in memory.
+    """
+    partial = _partial(path)
+    try:
+        if isinstance(content, bytes):
+            partial.write_bytes(content)
+        else:
+            safetensors.numpy.save_file(_contiguous(content), partial)
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except (OSError, SafetensorError) as error:
+        raise UserError(f"Cannot write {path}: {getattr(error, 'strerror', error)}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+def read_file(path: Path, parse: Callable[[bytes], Any]) -> Any:
+    try:
+        return parse(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, TypeError, KeyError, yaml.YAMLError, SafetensorError) as error:
+        raise UserError(f"{path} is damaged: {error}") from error
+
+
+def _with_format(content: bytes) -> tuple[object, dict[str, Any]]:
+    result = json.loads(content)
+    return result["format"], result
+
+
+def check_format(path: Path, written: object) -> None:
+    if written != FORMAT:
+        raise UserError(
+            f"{path} has format {written}, and this release reads format {FORMAT}. "
+            "Upgrade recbole-rmcen."
+        )
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    return read_file(folder / CONFIG, lambda content: dict(parse_yaml(content.decode())))
+
+
+class RunFolder:
+    """A finished run. Each method reads one file, and checks it against result.json."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        if not (self.path / RESULT).is_file():
+            remedy = " `rmcen train --resume` finishes it." * (self.path / CHECKPOINT).exists()
+            raise UserError(
+                f"{self.path} is not a finished run: there is no {RESULT} in it.{remedy}"
+            )
+        written, result = read_file(self.path / RESULT, _with_format)
+        check_format(self.path, written)
+        self._files: dict[str, Any] = result.get("files", {})
+
+    def check_sizes(self) -> None:
+        """Find a copy that was cut short, before a file is needed."""
+        self.settings()
+        for name in filter(self._files.__contains__, _CONTENT):
+            path = self.path / name
+            if not path.exists() or path.stat().st_size != self._files[name].get("bytes"):
+                self._read(name, bytes)
+
+    def has(self, name: str) -> bool:
+        return name in self._files or (self.path / name).exists()
+
+    @property
+    def stage(self) -> str:
+        """What the files of the model to serve start with."""
+        return REFIT if self.has(REFIT + WEIGHTS) else ""
+
+    def result(self) -> dict[str, Any]:
+        return read_file(self.path / RESULT, json.loads)
+
+    def settings(self) -> dict[str, Any]:
+        # YAML that is cut short is still YAML. It has no checksum, since people do edit it.
+        settings = read_settings(self.path)
+        if len(settings) < self._files.get(CONFIG, {}).get("settings", 0):
+            raise UserError(f"{self.path / CONFIG} is damaged: some of its settings are gone.")
+        return settings
+
+    def ids(self) -> dict[str, list[str]]:
+        return self._read(IDS, json.loads)
+
+    def names(self) -> dict[str, dict[str, str]]:
+        return self._read(NAMES, json.loads) if self.has(NAMES) else {}
+
+    def calibration(self, stage: str = "") -> Calibration:
+        return self._read(stage + CALIBRATION, lambda content: Calibration(**json.loads(content)))
+
+    def arrays(self, name: str) -> Arrays:
+        return self._read(name, safetensors.numpy.load)
+
+    def _read(self, name: str, parse: Callable[[bytes], Any]) -> Any:
+        def checked(content: bytes) -> Any:
+            saved = self._files.get(name)
+            if saved and hashlib.sha256(content).hexdigest() != saved["sha256"]:
+                raise ValueError(
+                    f"it is cut short, changed, or from another run or data set. It has "
+                    f"{len(content):,} bytes; this run saved {saved['bytes']:,}, with another "
+                    "checksum."
+                )
+            return parse(content)
+
+        return read_file(self.path / name, checked)

@@ -1,0 +1,25 @@
+"""CSV in which no text becomes a formula or an escape code."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from recbole_rmcen.core.escaping import printable
+
+# A text that has such quotes already gets one more, so that no two texts are written alike.
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*(\s*[=+\-@]|\t)")
+
+
+def as_cell(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula, unless a quote comes first."""
+    return printable("'" + text if _FORMULA.match(text) else text)
+
+
+def csv_text(table: pd.DataFrame, header: bool = True, separator: str = ",") -> str:
+    safe = table.copy()
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        codes, texts = pd.factorize(table[name].astype("string"))
+        safe[name] = np.array([*map(as_cell, texts.tolist()), None], dtype=object)[codes]
+    headings = header and [as_cell(str(name)) for name in table]
+    return safe.to_csv(index=False, header=headings, sep=separator, lineterminator="\n")

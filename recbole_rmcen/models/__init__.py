@@ -1,1 +1,0 @@
-"""One file per model, composed from the parts in `nn`."""

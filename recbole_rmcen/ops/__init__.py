@@ -1,0 +1,1 @@
+"""Operations in torch that several models use."""

@@ -1,0 +1,1 @@
+"""The baselines that RecBole lacks, one in each file."""

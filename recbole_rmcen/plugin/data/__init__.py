@@ -1,0 +1,1 @@
+"""RecBole's data set and sampler, and the protocol's split."""

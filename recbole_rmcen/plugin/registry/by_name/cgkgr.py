@@ -1,0 +1,3 @@
+from recbole_rmcen.plugin.baselines.cgkgr import CGKGR
+
+__all__ = ["CGKGR"]

@@ -1,0 +1,3 @@
+from recbole_rmcen.plugin.baselines.kgic import KGIC
+
+__all__ = ["KGIC"]

@@ -1,0 +1,3 @@
+from recbole_rmcen.rmcen.model import RMCEN
+
+__all__ = ["RMCEN"]

@@ -1,0 +1,3 @@
+from recbole_rmcen.plus.model import RMCENPlus
+
+__all__ = ["RMCENPlus"]

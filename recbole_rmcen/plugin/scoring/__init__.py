@@ -1,0 +1,1 @@
+"""Asking a RecBole model for the scores that the metrics need."""

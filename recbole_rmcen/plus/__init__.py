@@ -1,0 +1,1 @@
+"""RMCENPlus: its channels, candidates and ranker, and how they are fitted."""

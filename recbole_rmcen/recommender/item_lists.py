@@ -1,0 +1,145 @@
+"""The items that a request names: for everyone, or for each user apart."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.files.rules.ratings import Scale
+from recbole_rmcen.files.tables.headings import HISTORIES, LISTS, Kind, names_users
+from recbole_rmcen.files.tables.lists import ListFile, read_list
+from recbole_rmcen.recommender.histories import History, rated
+from recbole_rmcen.recommender.ids import Ids, id_texts, is_nested
+
+NO_ITEMS = np.zeros(0, dtype=np.int64)
+
+
+@dataclass(frozen=True)
+class ItemLists:
+    shared: np.ndarray = field(default_factory=NO_ITEMS.copy)
+    by_user: dict[str | None, np.ndarray] = field(default_factory=dict)
+
+    def of(self, user: str | None) -> np.ndarray:
+        own = self.by_user.get(user)
+        return self.shared if own is None else np.concatenate([self.shared, own])
+
+
+@dataclass(frozen=True)
+class ListReader:
+    users: Ids
+    items: Ids
+
+    def user_rows(self, given: Any) -> np.ndarray:
+        def read(part: Any) -> Any:
+            if not isinstance(part, ListFile):
+                return part
+            return read_list(part, LISTS["user"], self.users, self.users)["user"].drop_duplicates()
+
+        return np.concatenate([self.users.rows(read(part)) for part in _parts(given)])
+
+    def lists(self, given: Any, what: str, visitors: Sequence[str | None] = ()) -> ItemLists:
+        """Of allowed or banned items."""
+        shared, by_user = [NO_ITEMS], dict[str | None, np.ndarray]()
+        for part in _parts(given):
+            table, users = self._table(part, LISTS["item"], what)
+            if isinstance(part, Mapping):
+                self._check_mapping(users or [], table["item"], what, visitors)
+            rows = self.items.rows(table["item"], what)
+            if users is None:
+                shared.append(rows)
+                continue
+            places = _places(table, users)
+            for key, user in zip(users, self._own_ids(users, what, visitors), strict=True):
+                by_user[user] = np.concatenate([by_user.get(user, NO_ITEMS), rows[places[key]]])
+        return ItemLists(np.unique(np.concatenate(shared)), by_user)
+
+    def histories(self, given: Any, settings: Mapping[str, Any]) -> dict[str | None, History]:
+        """By the visitor's id, which is None for one who has none."""
+        table, users = self._table(given, HISTORIES, "a history's items")
+        rows = self.items.rows(table["item"])
+        ratings, is_low = _feedback(table, settings)
+        places = {None: np.arange(len(rows))} if users is None else _places(table, users)
+        return {
+            user: History(np.unique(rows[at][~is_low[at]]), rows[at], rated(rows[at], ratings[at]))
+            for user, at in places.items()
+        }
+
+    def _table(self, given: Any, kind: Kind, what: str) -> tuple[Any, list[str] | None]:
+        """Columns by role; and the users, if each has items of their own."""
+        if isinstance(given, pd.Series):
+            if any(map(is_nested, given)):
+                given = given.groupby(level=0, sort=False).agg(_joined).to_dict()
+            elif names_users(str(given.index.name)):
+                given = given.to_frame("item_id")
+        if isinstance(given, Mapping):
+            own = {user: id_texts(items, what) for user, items in given.items()}
+            users = id_texts(list(own), what)
+            sizes = list(map(len, own.values()))
+            items = [item for items in own.values() for item in items]
+            return {"user": np.repeat(np.array(users, dtype=object), sizes), "item": items}, users
+        if isinstance(given, pd.DataFrame | ListFile):
+            table = read_list(given, kind, self.items, self.users)
+            return table, table["user"].unique().tolist() if "user" in table else None
+        return {"item": given if isinstance(given, pd.Series) else id_texts(given, what)}, None
+
+    def _own_ids(self, users: list[str], what: str, visitors: Sequence[str | None]) -> list[str]:
+        """Each of `users` as the run or the visitors spell it."""
+        if users and None in visitors:
+            raise UserError(
+                f"The {what} are given for each user, but this history has no user_id. Give the "
+                "items alone."
+            )
+        named = set(visitors)
+        others = [user for user in users if user not in named]
+        rows = zip(others, self.users.rows(others, what), strict=True)
+        known = {user: self.users.texts[row] for user, row in rows if row}
+        return [known.get(user, user) for user in users]
+
+    def _check_mapping(
+        self, keys: list[str], items: list[str], what: str, visitors: Sequence[str | None]
+    ) -> None:
+        """One from items to their reasons or scores must not pass for one from users to items."""
+        named = set(visitors)
+        has_user = any(key in self.users or key in named for key in keys)
+        is_by_item = items and all(key in self.items for key in keys)
+        if keys and (
+            not has_user or (is_by_item and not any(item in self.items for item in items))
+        ):
+            raise UserError(
+                f"A mapping of {what} goes from each user to their items, and this one, with the "
+                f"key {keys[0]!r}, does not. For the same items for everyone, give a list."
+            )
+
+
+def _parts(given: Any) -> list[Any]:
+    """The command line gives one list, with its files among its ids."""
+    if isinstance(given, list) and (files := [e for e in given if isinstance(e, ListFile)]):
+        return [[each for each in given if not isinstance(each, ListFile)], *files]
+    return [given]
+
+
+def _joined(cells: pd.Series) -> list[Any]:
+    return cells.explode().dropna().tolist()
+
+
+def _places(table: Any, users: list[str]) -> dict[Any, np.ndarray]:
+    """Each user's rows. Of a mapping, a user may have none."""
+    column = pd.Series(table["user"], dtype=object)
+    return dict.fromkeys(users, NO_ITEMS) | column.groupby(column.to_numpy(), sort=False).indices
+
+
+def _feedback(table: Any, settings: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """The ratings to tell of; and for each row, whether training would take it for no positive."""
+    ratings = np.asarray(table.get("rating", np.full(len(table["item"]), np.nan)), dtype=float)
+    scale = Scale(*ends) if (ends := settings.get("rating_scale")) else None
+    cuts = [cut for key, cut in (settings["threshold"] or {}).items() if key != "label"]
+    if "label" in table:
+        is_low = table["label"].to_numpy() == 0
+    elif cuts:
+        is_low = ratings < cuts[0]
+    else:
+        is_low = scale.dislikes(ratings) if scale else np.zeros(len(ratings), dtype=bool)
+    return np.where(scale.holds(ratings) if scale else bool(cuts), ratings, np.nan), is_low

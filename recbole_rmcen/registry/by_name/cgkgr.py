@@ -1,3 +1,0 @@
-from recbole_rmcen.models.cgkgr import CGKGR
-
-__all__ = ["CGKGR"]

@@ -1,3 +1,0 @@
-from recbole_rmcen.models.ckan import CKAN
-
-__all__ = ["CKAN"]

@@ -1,3 +1,0 @@
-from recbole_rmcen.models.coat import COAT
-
-__all__ = ["COAT"]

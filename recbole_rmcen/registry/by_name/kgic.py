@@ -1,3 +1,0 @@
-from recbole_rmcen.models.kgic import KGIC
-
-__all__ = ["KGIC"]

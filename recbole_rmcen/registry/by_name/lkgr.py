@@ -1,3 +1,0 @@
-from recbole_rmcen.models.lkgr import LKGR
-
-__all__ = ["LKGR"]

@@ -1,3 +1,0 @@
-from recbole_rmcen.models.per import PER
-
-__all__ = ["PER"]

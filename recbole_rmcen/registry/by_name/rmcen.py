@@ -1,3 +1,0 @@
-from recbole_rmcen.models.rmcen import RMCEN
-
-__all__ = ["RMCEN"]

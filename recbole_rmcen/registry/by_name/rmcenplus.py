@@ -1,3 +1,0 @@
-from recbole_rmcen.models.rmcenplus import RMCENPlus
-
-__all__ = ["RMCENPlus"]

@@ -1,0 +1,111 @@
+"""Which entities each user and item reaches at each hop, and with what weight (Eq. 1-4)."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import cast
+
+import numpy as np
+import scipy.sparse as sp
+from torch import Tensor, nn
+
+from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.graph import Subgraph
+from recbole_rmcen.ops.sparse import SparseMatrix, first_rows
+
+MAX_SET_ENTRIES = 50_000_000
+
+Factors = tuple[SparseMatrix, Tensor]
+
+
+class Reach(nn.Module):
+    """`user_seeds` sums a table of items over each user's seeds, and `item_seeds` after
+    `for_item_seeds` over each item's.
+
+    Given a table of head entities, the module yields the sums over what users and items reach,
+    for hop 1, then for hop 2, and so on. Each is left as two factors, so that a caller can take
+    only some rows of their product.
+    """
+
+    item_seeds: SparseMatrix
+    for_item_seeds: nn.Module
+
+    def __init__(self, history: sp.csr_array, graph: Subgraph, hops: int) -> None:
+        super().__init__()
+        self.hops = hops
+        self.n_items = graph.n_items
+        self.user_seeds = SparseMatrix(history)
+        self.steps = graph.steps()
+
+    def heads(self, seeds: sp.csr_array) -> Iterator[sp.csr_array]:
+        """For each row of seeds, the weights of the heads of hop 1, then of hop 2, and so on."""
+        yield seeds
+        for _ in range(1, self.hops):
+            shape = (seeds.shape[0], self.steps.shape[0])  # The items are the first heads.
+            seeds = self._onward(sp.csr_array((seeds.data, seeds.indices, seeds.indptr), shape))
+            yield seeds
+
+    def _onward(self, heads: sp.csr_array) -> sp.csr_array:
+        return heads @ self.steps
+
+    def _from_seeds(self, table: Tensor) -> tuple[Factors, Factors]:
+        items = first_rows(table, self.n_items)
+        return (self.user_seeds, items), (self.item_seeds, self.for_item_seeds(items))
+
+
+class Walks(Reach):
+    """An entity counts by the walks that lead to it.
+
+    Seed j of item i weighs the sum of 1 / (deg u · deg j) over the users u who have both. That
+    is a product of two sparse matrices, so no item-by-item matrix is ever stored.
+    """
+
+    def __init__(self, history: sp.csr_array, graph: Subgraph, hops: int) -> None:
+        super().__init__(history, graph, hops)
+        baskets = item_baskets(history)
+        shares = sp.diags_array(1 / baskets.sum(1)) @ baskets @ sp.diags_array(1 / baskets.sum(0))
+        self.for_item_seeds, self.item_seeds = SparseMatrix(shares), SparseMatrix(baskets.T)
+        self.step = SparseMatrix(self.steps)
+
+    def forward(self, table: Tensor) -> Iterator[tuple[Factors, Factors]]:
+        yield self._from_seeds(table)
+        for _ in range(1, self.hops):
+            table = self.step(table)
+            yield self._from_seeds(table)
+
+
+class Sets(Reach):
+    """An entity is reached or it is not, as the paper writes it. Every set is stored."""
+
+    def __init__(self, history: sp.csr_array, graph: Subgraph, hops: int) -> None:
+        super().__init__(history, graph, hops)
+        baskets = item_baskets(history)
+        item_seeds = _reached(baskets.T.tocsr(), baskets)
+        self.for_item_seeds, self.item_seeds = nn.Identity(), SparseMatrix(item_seeds)
+        self.user_sets, self.item_sets = (
+            nn.ModuleList(map(SparseMatrix, islice(self.heads(seeds), 1, None)))
+            for seeds in (history, item_seeds)
+        )
+
+    def _onward(self, heads: sp.csr_array) -> sp.csr_array:
+        return _reached(heads, self.steps)
+
+    def forward(self, table: Tensor) -> Iterator[tuple[Factors, Factors]]:
+        yield self._from_seeds(table)
+        for user_set, item_set in zip(self.user_sets, self.item_sets, strict=True):
+            yield (cast(SparseMatrix, user_set), table), (cast(SparseMatrix, item_set), table)
+
+
+def item_baskets(history: sp.csr_array) -> sp.csr_array:
+    """The non-empty histories, and one for each item that is in none, so that it seeds itself."""
+    alone = sp.eye_array(history.shape[1], format="csr")[history.sum(0) == 0]
+    return sp.vstack([history[history.sum(1) > 0], alone], format="csr")
+
+
+def _reached(start: sp.csr_array, steps: sp.csr_array) -> sp.csr_array:
+    most = np.minimum(start @ np.diff(steps.indptr), steps.shape[1]).sum()
+    if most > MAX_SET_ENTRIES:
+        raise UserError(
+            f"With neighbourhood=sets, one hop could hold {most:,.0f} entries; the limit is "
+            f"{MAX_SET_ENTRIES:,}. Use neighbourhood=walks, which stores no sets."
+        )
+    return (start @ steps).sign()

@@ -1,0 +1,1 @@
+"""Many runs: comparisons, ablations, sweeps and searches."""
