@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 import recbole_rmcen
 from recbole_rmcen import UserError, load
-from recbole_rmcen.files.spreadsheets import as_cell, csv_text
+from recbole_rmcen.core.cells import as_cell
+from recbole_rmcen.files.spreadsheets import csv_text
 from recbole_rmcen.studies.reports import markup
 
 TITLES = ["Scary Movie", "Toy Story", "Star Wars", "Movie", "Scary", "Game, The", "Thing, The"]

@@ -31,3 +31,7 @@ def did_you_mean(word: object, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no known word is close."""
     match = nearest(word, known)
     return f" Did you mean {match!r}?" if match else ""
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -5,8 +5,8 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from recbole_rmcen.core.errors import counted
 from recbole_rmcen.files import run_folder
-from recbole_rmcen.files.problems import counted
 
 
 class SplitSummary(TypedDict):

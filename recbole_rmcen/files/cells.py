@@ -8,27 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbole_rmcen.core.cells import cell_text, exact_below
 from recbole_rmcen.files.fields import TEXT
 
-LIST_JOINT = "\x1f"
 ROUNDED = r"-?\d(?:\.\d+)?[eE]\+\d\d"
 """What becomes of a number with more digits than its type holds."""
-
-
-def cell_text(value: Any) -> str:
-    """A whole number has no `.0`, since pandas and Excel turn ids such as 7 into floats."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, list | tuple | np.ndarray):
-        return LIST_JOINT.join(map(cell_text, value))
-    if isinstance(value, set | frozenset):
-        return LIST_JOINT.join(sorted(map(cell_text, value)))
-    if pd.isna(value):
-        return ""
-    if isinstance(value, float | np.floating) and value.is_integer():
-        exact = abs(float(value)) < _exact_below(np.dtype(type(value)))
-        return str(int(value)) if exact else np.format_float_scientific(value, trim="-")
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 def column_text(column: pd.Series) -> pd.Series:
@@ -47,14 +31,9 @@ def _as_strings(column: pd.Series) -> Any:
             return values.cast(pa.large_string())
         if pa.types.is_floating(values.type):
             numbers = values.to_numpy(zero_copy_only=False)
-            if not ((numbers % 1 > 0) | (np.abs(numbers) >= _exact_below(numbers.dtype))).any():
+            if not ((numbers % 1 > 0) | (np.abs(numbers) >= exact_below(numbers.dtype))).any():
                 whole = pa.array(numbers, from_pandas=True).cast(pa.int64())
                 return whole.cast(pa.large_string())
             distinct, places = np.unique(numbers, return_inverse=True)
             return pa.array(map(cell_text, distinct), pa.large_string()).take(places)
     return pa.array(map(cell_text, column), pa.large_string())
-
-
-def _exact_below(kind: np.dtype) -> float:
-    """Excel keeps 15 digits."""
-    return min(1e15, 2.0 ** (np.finfo(kind).nmant + 1))

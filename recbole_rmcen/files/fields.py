@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.files.problems import Origin, counted
+from recbole_rmcen.core.errors import UserError, counted
+from recbole_rmcen.files.problems import Origin
 
 TEXT = pd.ArrowDtype(pa.large_string())
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.core.escaping import printable
 
 log = logging.getLogger(__name__)
@@ -36,10 +36,6 @@ def note(text: str, loss: bool = True) -> None:
         notes.append(text)
     else:
         log.log(logging.WARNING if loss else logging.INFO, text)
-
-
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 class Origin:

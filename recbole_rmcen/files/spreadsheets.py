@@ -1,19 +1,9 @@
 """CSV in which no text becomes a formula or an escape code."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
-from recbole_rmcen.core.escaping import printable
-
-# A text that has such quotes already gets one more, so that no two texts are written alike.
-_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*(\s*[=+\-@]|\t)")
-
-
-def as_cell(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula, unless a quote comes first."""
-    return printable("'" + text if _FORMULA.match(text) else text)
+from recbole_rmcen.core.cells import as_cell
 
 
 def csv_text(table: pd.DataFrame, header: bool = True, separator: str = ",") -> str:

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from recbole_rmcen.core.cells import as_cell, cell_text
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.files.cells import cell_text
-from recbole_rmcen.files.spreadsheets import as_cell
 
 log = logging.getLogger(__name__)
 

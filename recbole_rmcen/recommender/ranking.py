@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from recbole_rmcen.files.problems import counted
+from recbole_rmcen.core.errors import counted
 from recbole_rmcen.recommender.ids import Ids
 from recbole_rmcen.recommender.item_lists import ItemLists
 

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.files import run_folder
 from recbole_rmcen.files.datasets.atomic import PAIRS
-from recbole_rmcen.files.problems import counted
 from recbole_rmcen.files.tables.pairs import read_pairs
 from recbole_rmcen.files.tables.reading import Source
 from recbole_rmcen.recommender.explanation import Explainer

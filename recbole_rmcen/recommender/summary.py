@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from recbole_rmcen.core.errors import counted
 from recbole_rmcen.core.escaping import printable
-from recbole_rmcen.files.problems import counted
 
 
 def title(parts: pd.DataFrame) -> str:

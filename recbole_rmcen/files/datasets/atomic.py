@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recbole_rmcen.core.cells import LIST_JOINT
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.files.cells import LIST_JOINT, column_text
+from recbole_rmcen.files.cells import column_text
 from recbole_rmcen.files.fields import Dialect, first_lines, take_columns
 from recbole_rmcen.files.problems import Origin
 from recbole_rmcen.files.text import NAME_THE_ENCODING, read_text

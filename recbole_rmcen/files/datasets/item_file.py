@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from recbole_rmcen.core.cells import LIST_JOINT
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.files.cells import LIST_JOINT
 from recbole_rmcen.files.datasets.atomic import read_atomic
 from recbole_rmcen.files.problems import Origin
 from recbole_rmcen.files.tables.attributes import value_entity

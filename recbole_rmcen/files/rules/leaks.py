@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 from scipy.special import bdtrc
 
-from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.core.rows import pair_matrix
-from recbole_rmcen.files.problems import Origin, counted, note
+from recbole_rmcen.files.problems import Origin, note
 
 _BY_CHANCE = 1e-6
 _PREFIXES = (r"^.*[:/#]", r"^(?i:user|u)[_.-]?", r"^\D+")

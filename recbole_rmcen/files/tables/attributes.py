@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from recbole_rmcen.core.cells import LIST_JOINT, cell_text
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.files.cells import LIST_JOINT, cell_text
 from recbole_rmcen.files.fields import TEXT
 from recbole_rmcen.files.problems import note
 from recbole_rmcen.files.tables.headings import plain

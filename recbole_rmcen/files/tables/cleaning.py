@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from recbole_rmcen.core.cells import LIST_JOINT
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.files.cells import LIST_JOINT, ROUNDED
+from recbole_rmcen.files.cells import ROUNDED
 from recbole_rmcen.files.rules.linking import one_entity_each
 from recbole_rmcen.files.rules.ratings import Scale
 from recbole_rmcen.files.rules.repeats import merge_repeats

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.files.problems import counted, note
+from recbole_rmcen.core.errors import UserError, counted
+from recbole_rmcen.files.problems import note
 from recbole_rmcen.files.rules.ratings import Scale, scale_of
 from recbole_rmcen.files.tables.reading import Table
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.files.datasets import atomic
 from recbole_rmcen.files.datasets.friends import among
 from recbole_rmcen.files.fields import TEXT
-from recbole_rmcen.files.problems import Origin, counted, each_of, note
+from recbole_rmcen.files.problems import Origin, each_of, note
 from recbole_rmcen.files.rules.leaks import repeated_interactions, without_leaks
 from recbole_rmcen.files.rules.linking import unlinked_error
 from recbole_rmcen.files.rules.ratings import Scale

@@ -14,8 +14,9 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
+from recbole_rmcen.core.cells import cell_text
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.files.cells import cell_text, column_text
+from recbole_rmcen.files.cells import column_text
 from recbole_rmcen.files.fields import (
     Block,
     Dialect,

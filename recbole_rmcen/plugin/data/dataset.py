@@ -11,12 +11,12 @@ import torch
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
-from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation.changes import changed_triples
 from recbole_rmcen.files.datasets.friends import read_friendships
 from recbole_rmcen.files.datasets.names import read_names
-from recbole_rmcen.files.problems import Origin, counted, note
+from recbole_rmcen.files.problems import Origin, note
 from recbole_rmcen.files.rules.linking import place_entities, share_triples, unlinked_error
 from recbole_rmcen.files.rules.ratings import Scale, scale_of
 from recbole_rmcen.plugin.data.loading import CarefulLoading

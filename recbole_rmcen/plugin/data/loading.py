@@ -12,9 +12,9 @@ import pandas as pd
 from recbole.data.dataset import KnowledgeBasedDataset
 from recbole.utils import FeatureSource, FeatureType
 
-from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.files.datasets import atomic, item_file
-from recbole_rmcen.files.problems import Origin, counted, each_of
+from recbole_rmcen.files.problems import Origin, each_of
 from recbole_rmcen.files.rules.leaks import repeated_interactions, without_leaks
 from recbole_rmcen.files.rules.linking import one_entity_each
 from recbole_rmcen.files.rules.ratings import Scale
