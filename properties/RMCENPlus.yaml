@@ -1,7 +1,8 @@
 # RMCENPlus's defaults, the same for every data set. docs/rmcenplus.md explains them.
 channels: [cooccurrence, neighbours, knowledge, spectrum, taste, traits]
-exact_channels_up_to: 1.0e+11  # users × (positives + triples + items); beyond, they are bounded
-rank_all_items_up_to: 50000    # beyond, and with bounded channels, evaluation ranks a shortlist
+candidates: 200            # the items that the head ranks for a list, or k if that is more
+rank_all_items_up_to: 0    # in a catalogue of at most this size, every item is a candidate
+exact_channels_up_to: 0    # users × (positives + triples + items); up to it, channels are walks
 head_size: 32              # the width of the head's two hidden layers
 head_examples: 200000      # the most hidden positives that the head learns from
 latent_weight: 0.3         # w, the vectors' share of the score. 0: paths only; 1: vectors only

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from recbole_rmcen.files.benchmarks.prepare import prepare_data
     from recbole_rmcen.files.tables.importing import import_data
     from recbole_rmcen.pipeline.checking import check_data
+    from recbole_rmcen.pipeline.fitting import fit
+    from recbole_rmcen.pipeline.loading import explain, export, load, predict, recommend
     from recbole_rmcen.pipeline.rebuilding import evaluate
     from recbole_rmcen.pipeline.run import train
     from recbole_rmcen.plugin.baselines.cgkgr import CGKGR
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from recbole_rmcen.plugin.baselines.lkgr import LKGR
     from recbole_rmcen.plugin.baselines.per import PER
     from recbole_rmcen.plus.model import RMCENPlus
-    from recbole_rmcen.recommender.commands import explain, export, load, predict, recommend
+    from recbole_rmcen.recommender.recommender import Recommender
     from recbole_rmcen.rmcen.model import RMCEN
     from recbole_rmcen.studies.comparison import ablate, compare, sweep
     from recbole_rmcen.studies.engine import run_experiment
@@ -35,6 +37,7 @@ __all__ = [
     "PER",
     "RMCEN",
     "RMCENPlus",
+    "Recommender",
     "UserError",
     "ablate",
     "check_data",
@@ -42,6 +45,7 @@ __all__ = [
     "evaluate",
     "explain",
     "export",
+    "fit",
     "import_data",
     "load",
     "predict",
@@ -59,9 +63,11 @@ _HOMES = {name: home.partition(":")[0] for name, home in registry.MODELS.items()
         "files.benchmarks.prepare": ["prepare_data"],
         "files.tables.importing": ["import_data"],
         "pipeline.checking": ["check_data"],
+        "pipeline.fitting": ["fit"],
         "pipeline.rebuilding": ["evaluate"],
         "pipeline.run": ["train"],
-        "recommender.commands": ["explain", "export", "load", "predict", "recommend"],
+        "pipeline.loading": ["explain", "export", "load", "predict", "recommend"],
+        "recommender.recommender": ["Recommender"],
         "studies.comparison": ["ablate", "compare", "sweep"],
         "studies.engine": ["run_experiment"],
         "studies.tuning.tuning": ["tune"],

@@ -57,9 +57,9 @@ _HISTORY = _list_option("--items", "The history of someone who was not in traini
 @click.argument("pairs", type=PATH)
 def predict(**given: Any) -> None:
     """Score the user_id and item_id pairs of a table."""
-    from recbole_rmcen.recommender import commands
+    from recbole_rmcen.pipeline import loading
 
-    print_records([commands.predict(**given)], "tsv")
+    print_records([loading.predict(**given)], "tsv")
 
 
 @click.command(context_settings=EITHER_SPELLING)
@@ -84,8 +84,8 @@ def recommend(
         raise UserError(
             "Say whom to recommend for, with one of --user, --users-file, --all and --items."
         )
-    from recbole_rmcen.files.tables.lists import ListFile
-    from recbole_rmcen.recommender.commands import load
+    from recbole_rmcen.files.tables.list_file import ListFile
+    from recbole_rmcen.pipeline.loading import load
 
     def joined(ids: Any, paths: tuple[Path, ...]) -> Any:
         return [*(ids or ()), *(ListFile(path, encoding) for path in paths)] if paths else ids
@@ -118,7 +118,7 @@ def explain(
     user: str | None, items: Any, item: str, top: int, form: str, plot: Path | None, **opening: Any
 ) -> None:
     """Split a score into parts that sum to it."""
-    from recbole_rmcen.recommender.commands import load
+    from recbole_rmcen.pipeline.loading import load
 
     parts = load(**opening).explain(user, item, items=items, plot=plot, top=top)
     print_explanation(parts, top, form)
@@ -129,6 +129,6 @@ def explain(
 @_with_a_run
 def export(out: Path, **opening: Any) -> None:
     """Write the vectors of users and items, with their ids, for a vector index."""
-    from recbole_rmcen.recommender.commands import load
+    from recbole_rmcen.pipeline.loading import load
 
     load(**opening).export(out)

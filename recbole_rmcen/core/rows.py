@@ -41,6 +41,11 @@ def pair_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -
     return sp.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=shape)
 
 
+def row_means(matrix: sp.sparray) -> sp.sparray:
+    """The matrix of ones, scaled so that each row that is not empty sums to 1."""
+    return sp.diags_array(1 / np.maximum(matrix.sum(1), 1)) @ matrix
+
+
 def draw_negatives(
     positives: Rows, touched: Rows, items: range, generator: np.random.Generator
 ) -> Rows:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -12,14 +11,27 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 import yaml
-from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.core.escaping import json_text
 from recbole_rmcen.files.strict_yaml import parse_yaml
+from recbole_rmcen.files.writing import contiguous, partial_path, write_whole
 
-FORMAT = 1
+FORMAT = 2
+OF_OLDER_RUNS = {
+    "use_social": False,
+    "social_weight": 1.0,
+    "auto_temperature": False,
+    "exact_channels_up_to": None,
+    "rank_all_items_up_to": None,
+    "candidates": 600,
+    "scale_reg_weight": False,
+    "rating_scale": None,
+    "item_knowledge": None,
+    "item_name": None,
+}
+"""The settings that earlier releases did not save, with the values that those runs had."""
 
 RESULT = "result.json"
 CONFIG = "config.yaml"
@@ -30,7 +42,10 @@ WEIGHTS = "weights.safetensors"
 VECTORS = "vectors.safetensors"
 DATA = "data.safetensors"
 SCORES = "scores.safetensors"
-TOP = "top.safetensors"
+EVENTS = "events.safetensors"
+TABLES = "tables.safetensors"
+CHANNELS = "channels.json"
+ID_TYPES = "id_types.json"
 CHECKPOINT = "checkpoint.safetensors"
 LOG = "rmcen.log"
 REFIT = "refit."
@@ -39,9 +54,10 @@ CALIBRATING = "calibration."
 """Likewise for the checkpoint of the model that a refitted one's calibration comes from."""
 
 _LOCK = ".rmcen.lock"
-_OF_A_MODEL = [stage + name for stage in ("", REFIT) for name in (WEIGHTS, VECTORS, CALIBRATION)]
+_OF_A_SCORER = (WEIGHTS, VECTORS, TABLES, CHANNELS)
+_OF_A_MODEL = [stage + name for stage in ("", REFIT) for name in (*_OF_A_SCORER, CALIBRATION)]
 _CHECKPOINTS = [stage + CHECKPOINT for stage in ("", CALIBRATING, REFIT)]
-_CONTENT = (IDS, NAMES, DATA, SCORES, TOP, *_OF_A_MODEL)
+_CONTENT = (IDS, NAMES, DATA, SCORES, EVENTS, ID_TYPES, *_OF_A_MODEL)
 
 Arrays = dict[str, np.ndarray]
 
@@ -53,6 +69,9 @@ class Calibration:
     slope: float
     intercept: float
     f1_threshold: float
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return np.exp(-np.logaddexp(0, -(self.slope * scores + self.intercept)))
 
     def carried_over(self, own: np.ndarray, other: np.ndarray) -> "Calibration":
         """For another model, given both models' scores of rows that neither was trained on."""
@@ -78,6 +97,8 @@ def check_free(folder: Path) -> None:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Create the folder, and keep other commands out of it for the length of the block."""
+    from filelock import FileLock, Timeout  # It would slow the start of serving.
+
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / _LOCK).acquire(blocking=False)
@@ -120,45 +141,17 @@ def write_run(
 
 def remove_checkpoints(folder: Path) -> None:
     for name in _CHECKPOINTS:
-        for path in (folder / name, _partial(folder / name)):
+        for path in (folder / name, partial_path(folder / name)):
             path.unlink(missing_ok=True)
 
 
 def as_safetensors(arrays: Arrays) -> bytes:
-    return safetensors.numpy.save(_contiguous(arrays))
-
-
-def _contiguous(arrays: Arrays) -> Arrays:
-    return {key: np.asarray(array, order="C") for key, array in arrays.items()}
+    return safetensors.numpy.save(contiguous(arrays))
 
 
 def _as_json(value: Any) -> bytes:
     plain = asdict(value) if isinstance(value, Calibration) else value
     return json_text(plain).encode()
-
-
-def write_whole(path: Path, content: bytes | Arrays) -> None:
-    """Whatever happens, the file holds all of its old content or all of the new.
-
-    Arrays are written from where they are, with no copy in memory.
-    """
-    partial = _partial(path)
-    try:
-        if isinstance(content, bytes):
-            partial.write_bytes(content)
-        else:
-            safetensors.numpy.save_file(_contiguous(content), partial)
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except (OSError, SafetensorError) as error:
-        raise UserError(f"Cannot write {path}: {getattr(error, 'strerror', error)}.") from error
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _partial(path: Path) -> Path:
-    return path.with_name(f".{path.name}.partial")
 
 
 def read_file(path: Path, parse: Callable[[bytes], Any]) -> Any:
@@ -176,9 +169,9 @@ def _with_format(content: bytes) -> tuple[object, dict[str, Any]]:
 
 
 def check_format(path: Path, written: object) -> None:
-    if written != FORMAT:
+    if written not in range(1, FORMAT + 1):
         raise UserError(
-            f"{path} has format {written}, and this release reads format {FORMAT}. "
+            f"{path} has format {written}, and this release reads up to format {FORMAT}. "
             "Upgrade recbole-rmcen."
         )
 
@@ -200,6 +193,13 @@ class RunFolder:
         written, result = read_file(self.path / RESULT, _with_format)
         check_format(self.path, written)
         self._files: dict[str, Any] = result.get("files", {})
+        self._checked: set[str] = set()
+
+    def check(self) -> None:
+        """Find a damaged file among those that have not been read."""
+        for name in _CONTENT:
+            if name in self._files and name not in self._checked:
+                self._read(name, len)
 
     def check_sizes(self) -> None:
         """Find a copy that was cut short, before a file is needed."""
@@ -236,6 +236,17 @@ class RunFolder:
     def calibration(self, stage: str = "") -> Calibration:
         return self._read(stage + CALIBRATION, lambda content: Calibration(**json.loads(content)))
 
+    def json(self, name: str) -> Any:
+        return self._read(name, json.loads)
+
+    def of_model(self, *names: str) -> dict[str, Any]:
+        """The files of the model to serve, or those of `names`, by their names without a stage."""
+        return {
+            name: (self.json if name.endswith(".json") else self.arrays)(self.stage + name)
+            for name in names or _OF_A_SCORER
+            if self.has(self.stage + name)
+        }
+
     def arrays(self, name: str) -> Arrays:
         return self._read(name, safetensors.numpy.load)
 
@@ -248,6 +259,7 @@ class RunFolder:
                     f"{len(content):,} bytes; this run saved {saved['bytes']:,}, with another "
                     "checksum."
                 )
+            self._checked.add(name)
             return parse(content)
 
         return read_file(self.path / name, checked)

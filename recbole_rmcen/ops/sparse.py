@@ -122,11 +122,6 @@ class Reweighted(SparseMatrix):
         return partial(_product, self.by_row._replace(values=values), self.transposed_with(values))
 
 
-def row_means(matrix: sp.sparray) -> sp.sparray:
-    """The matrix of ones, scaled so that each row that is not empty sums to 1."""
-    return sp.diags_array(1 / np.maximum(matrix.sum(1), 1)) @ matrix
-
-
 def first_rows(table: Tensor, n_rows: int) -> Tensor:
     """Even a slice of all rows would cost the gradient a copy."""
     return table if len(table) == n_rows else table[:n_rows]

@@ -17,7 +17,6 @@ from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
 from recbole_rmcen.plugin.data.protocol import Splits, split
 from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator
 from recbole_rmcen.plugin.training.protocol_trainer import ProtocolTrainer, protocol_trainer
-from recbole_rmcen.rmcen.contrastive import ContrastiveRecommender
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +39,10 @@ def trainer_for(dataset: KnowledgeDataset, splits: Splits) -> ProtocolTrainer:
 
 
 def _check_embeddings_fit(dataset: KnowledgeDataset) -> None:
-    """The least that a model needs. RMCEN and RMCENPlus know more, and check by themselves."""
+    """The least that a model needs. Some know more, and check by themselves."""
     config = dataset.config
     size = config["embedding_size"]
-    if isinstance(size, int) and not issubclass(config.model_class, ContrastiveRecommender):
+    if isinstance(size, int) and not getattr(config.model_class, "checks_its_memory", False):
         needs = BYTES_OF_A_WEIGHT * size * dataset.item_num
         check_fit(config["model"], {"Lower embedding_size": needs}, config["device"])
 

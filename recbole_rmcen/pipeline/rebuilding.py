@@ -12,7 +12,6 @@ from recbole_rmcen.files import run_folder
 from recbole_rmcen.ops import distributed
 from recbole_rmcen.pipeline.building import build_model
 from recbole_rmcen.plugin.config.run_config import RunConfig
-from recbole_rmcen.plugin.config.schema import OF_OLDER_RUNS
 from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
 from recbole_rmcen.plugin.data.protocol import Splits
 from recbole_rmcen.plugin.data.seeding import seeded
@@ -33,6 +32,11 @@ def evaluate(run: str | Path, model: Any = None) -> dict[str, Metrics]:
     """
     folder = run_folder.RunFolder(run)
     folder.check_sizes()
+    if "test" not in folder.arrays(run_folder.DATA):
+        raise UserError(
+            f"{folder.path} is a saved model, which has no held-out rows to score. To measure "
+            "accuracy, use `train`, and evaluate its run folder."
+        )
     if folder.stage:
         log.info("The refitted model has seen every row, so this scores the one before it.")
     with distributed.joined():
@@ -53,7 +57,7 @@ def rebuild(folder: run_folder.RunFolder, model: Any = None, stage: str = "") ->
             "import. Name the class yourself, with --model or model=."
         )
     try:
-        config = RunConfig(OF_OLDER_RUNS | settings)
+        config = RunConfig(run_folder.OF_OLDER_RUNS | settings)
         splits = Splits(*(Rows.from_array(data[name]) for name in Splits._fields))
         if stage:
             splits = splits._replace(train=Rows.from_array(data["refit"]))
@@ -66,22 +70,6 @@ def rebuild(folder: run_folder.RunFolder, model: Any = None, stage: str = "") ->
     if folder.has(run_folder.SCORES):
         _check_scores(folder, scorer, "refit" if stage else "valid")
     return scorer
-
-
-def with_new_items(scorer: ModelEvaluator, items: list[str], triples: np.ndarray) -> ModelEvaluator:
-    """A model with `items` after the others. The head of each triple is a place among `items`."""
-    dataset, n_known = scorer.dataset, scorer.dataset.item_num
-    ids = dataset.ids()
-    ids["entities"][n_known:n_known] = items
-    ids["items"] += items
-    # No inverses: a known item's neighbourhood stays as it was trained.
-    both = np.r_[dataset.triples(), triples]
-    both[:, ::2] += len(items) * (both[:, ::2] >= n_known)
-    both[len(both) - len(triples) :, 0] = n_known + triples[:, 0]
-    friends = dataset.friendships if scorer.config["use_social"] else None
-    grown = _untrained(scorer.config, ids, both, friends, scorer.splits)
-    grown.model.inherit(scorer.model)
-    return grown
 
 
 def _untrained(

@@ -10,7 +10,6 @@ from recbole_rmcen.plugin.config.resolve import resolve
 from recbole_rmcen.plugin.config.schema import (
     INERT_KEYS,
     MACHINE_KEYS,
-    OF_OLDER_RUNS,
     UNCHANGED,
     RunSettings,
 )
@@ -32,7 +31,7 @@ def resumed_settings(folder: Path, config_files: ConfigFiles, flags: Settings) -
         if model_name(flags.get("model", assumed)) == saved:
             files.insert(0, folder / run_folder.CONFIG)
             keys = RunSettings.model_fields | model_schema(saved).model_fields
-            unsaved = {key: value for key, value in OF_OLDER_RUNS.items() if key in keys}
+            unsaved = {key: value for key, value in run_folder.OF_OLDER_RUNS.items() if key in keys}
     return resolve(files, flags, unsaved)
 
 

@@ -21,24 +21,25 @@ from recbole_rmcen.ops import distributed
 from recbole_rmcen.pipeline import resuming
 from recbole_rmcen.pipeline.building import recboles_failures, set_up, trainer_for
 from recbole_rmcen.pipeline.record import digest, new_folder, peak_rss_mb, run_log, versions
-from recbole_rmcen.plugin.base import scores_by_vectors
+from recbole_rmcen.plugin.base import TorchRecommender, scores_by_vectors
 from recbole_rmcen.plugin.config.files import ConfigFiles, Settings
 from recbole_rmcen.plugin.config.resolve import resolve
 from recbole_rmcen.plugin.data.protocol import Splits
 from recbole_rmcen.plugin.data.sampling import make_sampler
-from recbole_rmcen.plugin.registry.catalogue import MODELS, short_name
-from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator
-from recbole_rmcen.plugin.scoring.top_lists import TopLists
+from recbole_rmcen.plugin.data.seeding import callers_state_kept
+from recbole_rmcen.plugin.registry.catalogue import (
+    MODELS,
+    SCORERS,
+    model_class,
+    model_name,
+    short_name,
+)
 from recbole_rmcen.plugin.training.checkpoint import Checkpoint
-from recbole_rmcen.plugin.training.memory import reusing_memory
 from recbole_rmcen.plugin.training.protocol_trainer import ProtocolTrainer
 from recbole_rmcen.plugin.training.state import to_arrays
-from recbole_rmcen.plus.model import RMCENPlus
-from recbole_rmcen.rmcen.suppression import suppression
+from recbole_rmcen.recommender.saving import event_arrays
 
 log = logging.getLogger(__name__)
-
-_TRAIN_IN_A_TEAM = ("RMCEN", "RMCENPlus")
 
 
 def train(
@@ -57,7 +58,7 @@ def train(
     start = time.perf_counter()
     if resume and out is None:
         raise UserError("--resume needs the folder of the run, in --out.")
-    with distributed.joined(), run_log() as write_log_to, ExitStack() as held:
+    with callers_state_kept(), distributed.joined(), run_log() as write_log_to, ExitStack() as held:
         if out and resume and distributed.of_first(Path(out, run_folder.RESULT).exists):
             return distributed.of_first(lambda: _finished(Path(out), config_files, settings))
         folder, resolved = distributed.of_first(lambda: _plan(out, config_files, resume, settings))
@@ -86,9 +87,10 @@ def _plan(
     else:
         settings = resolve(config_files, flags)
     if distributed.size > 1:
-        if settings["model"] not in _TRAIN_IN_A_TEAM:
+        able = [name for name in MODELS if model_class(name).trains_distributed]
+        if settings["model"] not in able:
             raise UserError(
-                f"torchrun can share the training of {' and '.join(_TRAIN_IN_A_TEAM)} only. "
+                f"torchrun can share the training of {' and '.join(able)} only. "
                 f"Train {settings['model']} in one process."
             )
         log.info("%d processes share the work.", distributed.size)
@@ -128,10 +130,9 @@ class _Run:
         self.data |= _compact(more)
         self.checkpoint = self._checkpoint("")
         # Only serving needs these, so no digest has them.
-        seen, ratings = dataset.seen()
-        self.seen = _compact({"seen": seen})
-        if not np.isnan(ratings).all():
-            self.seen["ratings"] = ratings
+        events = dataset.events()
+        events = events[np.argsort(events.users, kind="stable")]
+        self.events = event_arrays(events, dataset.rating_scale)
 
         if settings["refit"]:
             first, *others = dataset.positives_by_split
@@ -144,27 +145,22 @@ class _Run:
         trainer.use(self.checkpoint)
         distributed.of_first(lambda: run_folder.write_settings(self.folder, self.settings))
         try:
-            with recboles_failures(scorer.config), reusing_memory():
+            with recboles_failures(scorer.config):
                 trainer.run()
                 scores = scorer.all_scores(trainer.best_valid_scores)
                 calibration = calibrate(scorer.splits.valid.labels, scores["valid"])
-                lists = None if self.settings["refit"] else self._top_lists(scorer)
                 metrics: dict[str, Any] = scorer.all_metrics(scores, calibration.f1_threshold)
                 if self.settings["false_triples"]:
-                    metrics["attention"] = suppression(trainer.model, scorer.dataset)
-                contents, served = _of_model(trainer, ""), scorer
+                    metrics["attention"] = _attention_report(trainer.model, scorer.dataset.is_false)
+                contents = _of_model(trainer, "", is_served=not self.settings["refit"])
                 if self.settings["refit"]:
                     stand_in = self._calibrated_stand_in()
                     refitted = self._trained_again(run_folder.REFIT, scorer.splits, self.all_rows)
-                    served, lists = refitted.scorer, self._top_lists(refitted.scorer)
-                    scores["refit"] = served.scores("valid")
-                    contents |= _of_model(refitted, run_folder.REFIT)
+                    scores["refit"] = refitted.scorer.scores("valid")
+                    contents |= _of_model(refitted, run_folder.REFIT, is_served=True)
                     contents[run_folder.REFIT + run_folder.CALIBRATION] = (
                         stand_in(scores["refit"]) if stand_in else calibration
                     )
-                if lists:
-                    users = np.unique(served.splits.train.users)
-                    contents[run_folder.TOP] = lists.completed(users, served.scores_to_rank)
         except DivergedError:
             run_folder.remove_checkpoints(self.folder)  # They would lead to the same end.
             raise
@@ -175,7 +171,8 @@ class _Run:
         contents |= {
             run_folder.IDS: self.ids,
             run_folder.CALIBRATION: calibration,
-            run_folder.DATA: self.data | self.seen,
+            run_folder.DATA: self.data,
+            run_folder.EVENTS: self.events,
             run_folder.SCORES: scores | scorer.ranking_by_user,
         }
         if self.names:
@@ -212,14 +209,6 @@ class _Run:
         trainer.run_for(epochs)
         return trainer
 
-    def _top_lists(self, scorer: ModelEvaluator) -> TopLists | None:
-        """For a model that takes long to score one user. They fill as the scorer ranks."""
-        if scorer.config.model_class is not RMCENPlus:
-            return None
-        lists = TopLists(self.seen["seen"], scorer.shape)
-        scorer.on_scores = lists.add
-        return lists
-
     def _checkpoint(self, stage: str) -> Checkpoint | None:
         """Other models and their trainers may keep state that we cannot see."""
         if self.settings["model"] not in MODELS:
@@ -253,12 +242,19 @@ class _Run:
         }
 
 
-def _of_model(trainer: ProtocolTrainer, stage: str) -> dict[str, Any]:
-    contents = {stage + run_folder.WEIGHTS: to_arrays(trainer.best_state)}
-    if scores_by_vectors(trainer.model):
-        users, items = (table.cpu().numpy() for table in trainer.model.tables())
-        contents[stage + run_folder.VECTORS] = {"users": users, "items": items}
-    return contents
+def _of_model(trainer: ProtocolTrainer, stage: str, is_served: bool) -> dict[str, Any]:
+    model, contents = trainer.model, {}
+    if is_served and model_name(type(model)) in SCORERS:
+        contents |= model.scorer().files(has_users=True)
+    elif scores_by_vectors(model):
+        users, items = (table.cpu().numpy() for table in model.tables())
+        contents[run_folder.VECTORS] = {"users": users, "items": items}
+    contents[run_folder.WEIGHTS] = to_arrays(trainer.best_state)
+    return {stage + name: content for name, content in contents.items()}
+
+
+def _attention_report(model: Any, is_false: np.ndarray) -> dict[str, float] | None:
+    return model.attention_report(is_false) if isinstance(model, TorchRecommender) else None
 
 
 def _compact(tables: run_folder.Arrays) -> run_folder.Arrays:

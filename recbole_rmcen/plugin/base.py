@@ -15,6 +15,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.ops import distributed
 from recbole_rmcen.ops.batch_index import distinct_members
+from recbole_rmcen.recommender.scorer import Scorer
 
 Size = Annotated[int, Field(ge=1, le=4096)]
 Depth = Annotated[int, Field(ge=1, le=6)]
@@ -74,6 +75,11 @@ class TorchRecommender(KnowledgeRecommender):
     """Of an epoch. On small data, the batches shrink to make that many."""
     keeps_its_scale = False
     """Whether a score means the same chance after training on more rows."""
+    checks_its_memory = False
+    trains_distributed = False
+    """Whether the processes of torchrun can share its batches."""
+    retrieves = False
+    """Whether its lists come from `scorer().shortlist`, and not from the scores of all items."""
     predicts_by_user = False
     """Whether `predict` costs by the distinct user, so that it should get all pairs at once."""
 
@@ -160,9 +166,16 @@ class TorchRecommender(KnowledgeRecommender):
         items = interaction[self.ITEM_ID]
         return self.score(user_rows[interaction[self.USER_ID]], item_rows[items], items)
 
-    def scores_to_rank(self, interaction: Interaction, k: int) -> Tensor:
-        """Users by items. An item that is thought to be far from the best k may have -inf."""
-        return self.full_sort_predict(interaction).view(len(interaction), -1)
+    def scorer(self) -> Scorer | None:
+        """The model as it is now, in a form that needs no torch, if it has one."""
+        return None
+
+    def attention_report(self, is_false: np.ndarray) -> dict[str, float] | None:
+        """How it weighs the triples that are marked as false, if it has weights for triples."""
+        return None
+
+    def start_from(self, trained: Self) -> None:
+        """Take over what need not be learnt again from a few more rows."""
 
     # A change of mode, weights or device makes the tables stale.
 
@@ -188,6 +201,17 @@ class VectorRecommender(TorchRecommender):
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         users, items = self.tables()
         return (users[interaction[self.USER_ID]] @ items.T).ravel()
+
+
+def retrieves(model: Any) -> bool:
+    """Whether its lists come from its `scorer`. A user's subclass may have scores of its own."""
+    if not isinstance(model, TorchRecommender) or not model.retrieves:
+        return False
+    owner = next(base for base in type(model).__mro__ if "scorer" in vars(base))
+    return all(
+        getattr(type(model), method) is getattr(owner, method)
+        for method in ("predict", "full_sort_predict")
+    )
 
 
 def scores_by_vectors(model: Any) -> bool:

@@ -1,18 +1,28 @@
-"""The small network that turns a pair's features into log odds."""
+"""Training the small network that turns a pair's features into log odds."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from recbole_rmcen.ops.threads import one_thread
-
 _POSITIVES, _NEGATIVES = 512, 1024
 """Of a step."""
 _LEARNING_RATE, _WEIGHT_DECAY = 0.01, 0.01
 _TOP_WEIGHT = 0.3
-_PAIRS_AT_ONCE = {"cpu": 1 << 13, "cuda": 1 << 22}
+_PAIRS_AT_ONCE = 1 << 13
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class Head(nn.Module):
@@ -31,7 +41,7 @@ class Head(nn.Module):
         return self.output.weight[0] @ features + self.output.bias
 
     def of_many(self, features: Tensor) -> Tensor:
-        blocks = features.split(pairs_at_once(features.device), dim=1)
+        blocks = features.split(_PAIRS_AT_ONCE, dim=1)
         return torch.cat([self(block) for block in blocks])
 
     def fit(self, positives: Tensor, negatives: Tensor, steps: int, odds: float) -> None:
@@ -58,7 +68,7 @@ class Head(nn.Module):
         self.first.bias.sub_(self.first.weight @ means)
 
     @torch.enable_grad()
-    @one_thread()  # A step is too small to share.
+    @_one_thread()  # A step is too small to share.
     def _descend(
         self,
         positives: Tensor,
@@ -91,11 +101,6 @@ class Head(nn.Module):
             optimizer.step()
             optimizer.zero_grad()
         self.requires_grad_(False)
-
-
-def pairs_at_once(device: torch.device) -> int:
-    """On the CPU, few enough for the layers' values to stay in the cache."""
-    return _PAIRS_AT_ONCE[device.type]
 
 
 def _cross_entropy_gradient(scores: Tensor, weights: Tensor, odds: float) -> Tensor:

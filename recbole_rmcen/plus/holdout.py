@@ -17,7 +17,7 @@ _FRIENDLESS_SHARE = 0.1
 class Fold(NamedTuple):
     history: sp.csr_array
     """Without the hidden positives."""
-    friends: sp.csr_array | None
+    friendships: np.ndarray | None
     users: np.ndarray
     items: np.ndarray
     is_positive: np.ndarray
@@ -31,7 +31,7 @@ def n_draws(n_positives: int) -> int:
 
 def folds(
     history: sp.csr_array,
-    friends: sp.csr_array | None,
+    friendships: np.ndarray | None,
     most: int,
     generator: np.random.Generator,
     most_users: float = np.inf,
@@ -57,7 +57,7 @@ def folds(
         hidden = hidden[np.argsort(turn, kind="stable")[:most]]
         most -= len(hidden)
         pairs = _with_negatives(history, users[hidden], items[hidden], each, generator)
-        yield Fold(rest, _some_friendless(friends, generator), *pairs)
+        yield Fold(rest, _some_friendless(friendships, history.shape[0], generator), *pairs)
 
 
 def _with_negatives(
@@ -76,9 +76,9 @@ def _with_negatives(
 
 
 def _some_friendless(
-    friends: sp.csr_array | None, generator: np.random.Generator
-) -> sp.csr_array | None:
+    friendships: np.ndarray | None, n_users: int, generator: np.random.Generator
+) -> np.ndarray | None:
     """The head must learn to do without friends, even if every user in training has some."""
-    if friends is None:
+    if friendships is None:
         return None
-    return sp.diags_array(1.0 * (generator.random(friends.shape[0]) > _FRIENDLESS_SHARE)) @ friends
+    return friendships[(generator.random(n_users) > _FRIENDLESS_SHARE)[friendships[:, 0]]]

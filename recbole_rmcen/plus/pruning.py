@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
-from recbole_rmcen.ops.threads import each_block
+from recbole_rmcen.core.threads import each_block
 
 _ENTRIES_AT_ONCE = 1 << 23
 
@@ -42,33 +42,6 @@ def pruned_product(
     blocks = [slice(*ends) for ends in pairwise(cuts)]
     found = each_block(lambda rows: largest(left[rows] @ right, most, weights), blocks)
     return sp.vstack([*found], format="csr")
-
-
-def row_products(
-    left: sp.csr_array, rows: np.ndarray, right: sp.csr_array | None, others: np.ndarray
-) -> np.ndarray:
-    """left[row] · right[other] for each pair, sorted by row. None stands for the unit matrix.
-
-    A few rows of `left` at a time are spread out, so a pair costs only its entries of `right`.
-    """
-    width = left.shape[1]
-    step = min(_ENTRIES_AT_ONCE // max(width, 1) + 1, left.shape[0])
-    spread, found = np.zeros(step * width, np.float32), np.empty(len(rows), np.float32)
-    places = np.repeat(np.arange(left.shape[0]) % step * width, np.diff(left.indptr)) + left.indices
-    offsets = rows % step * width
-    for start in range(0, left.shape[0], step):
-        entries = slice(left.indptr[start], left.indptr[min(start + step, left.shape[0])])
-        pairs = slice(*np.searchsorted(rows, [start, start + step]))
-        spread[places[entries]] = left.data[entries]
-        if right is None:
-            found[pairs] = spread[offsets[pairs] + others[pairs]]
-        else:
-            part = right[others[pairs]]
-            shifted = part.indices + np.repeat(offsets[pairs], np.diff(part.indptr))
-            shape = (part.shape[0], len(spread))
-            found[pairs] = sp.csr_array((part.data, shifted, part.indptr), shape) @ spread
-        spread[places[entries]] = 0
-    return found
 
 
 def _only(matrix: sp.csr_array, is_kept: np.ndarray) -> sp.csr_array:

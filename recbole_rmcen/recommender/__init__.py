@@ -1,1 +1,1 @@
-"""Using one saved run. Scores from its vectors need neither torch nor RecBole."""
+"""The fitted model, which needs neither torch nor RecBole."""

@@ -5,9 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from recbole_rmcen.core import kernels
+from recbole_rmcen.core.ids import IdMap
+from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.files.tables.attributes import value_entity
-from recbole_rmcen.recommender.ids import Ids
+from recbole_rmcen.recommender.fitted import Fitted
+from recbole_rmcen.recommender.item_lists import rating_cuts
+from recbole_rmcen.recommender.known_users import History
+from recbole_rmcen.recommender.scorer import Histories
 
+_SMALL_HISTORY = 30
 _COLUMNS = [
     *("contribution", "path", "kind", "item_id", "head_id", "relation_id", "tail_id"),
     *("friend_id", "hop", "attention"),
@@ -27,6 +34,29 @@ _SENTENCES = {
 """For a part above zero, and for one below."""
 
 
+def explain(model: Fitted, user: int, history: History, item: int) -> pd.DataFrame:
+    """User 0 is a visitor."""
+    scorer, scale = model.scorer, model.rating_scale
+    if not user and not model.settings["rating_scale"]:
+        scale = (-np.inf, np.inf) if rating_cuts(model.settings) else None
+    people = Histories(np.array([user]), Ragged.of([history.positives]))
+    with kernels.request(is_small=len(history.positives) <= _SMALL_HISTORY):
+        parts = scorer.parts(user, history.positives, item)
+        (score,) = scorer.scores(people, Ragged.of([[item]]))
+    relations, ratings = model.catalogue.ids["relations"], history.ratings(scale)
+    table = Explainer(
+        model.users, model.items, model.entities, relations, model.settings["kg_reverse_r"], ratings
+    ).table(parts, item, scorer.data.triples)
+    table.attrs = {
+        "score": float(score),
+        "user_id": model.users.value(user) if user else None,
+        "item_id": model.items.value(item),
+        "item": model.items.label(item),
+        "rating": ratings.get(item),
+    }
+    return table
+
+
 class Triple(NamedTuple):
     head: int
     relation: int
@@ -39,9 +69,9 @@ class Triple(NamedTuple):
 class Explainer:
     def __init__(
         self,
-        users: Ids,
-        items: Ids,
-        entities: Ids,
+        users: IdMap,
+        items: IdMap,
+        entities: IdMap,
         relations: list[str],
         has_inverses: bool,
         ratings: dict[int, float],
@@ -88,13 +118,12 @@ class Explainer:
             rating = self._ratings.get(part.item)
             event = f"you had {x}" if rating is None else f"you rated {x} {rating:g}"
             path = f"{event}; {reason}"
-        head, relation, tail = triple or (-1, -1, -1)
-        sources: list[tuple[Any, int]] = [
-            (self.items.texts, part.item),
-            *((self.entities.texts, head), (self.relations, relation), (self.entities.texts, tail)),
-            (self.users.texts, part.friend),
-        ]
-        ids = [None if row < 0 else texts[row] for texts, row in sources]
+        triple_ids: list[str | None] = [None] * 3
+        if triple:
+            ends = self.entities.texts[[triple.head, triple.tail]]
+            triple_ids = [ends[0], self.relations[triple.relation], ends[1]]
+        item_id = None if part.item < 0 else self.items.value(part.item)
+        ids = [item_id, *triple_ids, None if part.friend < 0 else self.users.value(part.friend)]
         hop = None if part.hop < 0 else part.hop
         return [part.contribution, path, part.kind, *ids, hop, part.attention]
 

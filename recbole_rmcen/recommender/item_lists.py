@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from recbole_rmcen.core.cells import cell_text
 from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.events import Events
+from recbole_rmcen.core.id_types import as_array
+from recbole_rmcen.core.ids import IdMap, id_texts, is_nested
 from recbole_rmcen.files.rules.ratings import Scale
 from recbole_rmcen.files.tables.headings import HISTORIES, LISTS, Kind, names_users
-from recbole_rmcen.files.tables.lists import ListFile, read_list
-from recbole_rmcen.recommender.histories import History, rated
-from recbole_rmcen.recommender.ids import Ids, id_texts, is_nested
+from recbole_rmcen.files.tables.list_file import ListFile
+from recbole_rmcen.recommender.known_users import History
 
 NO_ITEMS = np.zeros(0, dtype=np.int64)
 
@@ -23,20 +26,22 @@ class ItemLists:
     by_user: dict[str | None, np.ndarray] = field(default_factory=dict)
 
     def of(self, user: str | None) -> np.ndarray:
+        """Each once, and not the padding, which stands for an unknown id."""
         own = self.by_user.get(user)
-        return self.shared if own is None else np.concatenate([self.shared, own])
+        items = self.shared if own is None else np.union1d(self.shared, own)
+        return items[items > 0]
 
 
 @dataclass(frozen=True)
 class ListReader:
-    users: Ids
-    items: Ids
+    users: IdMap
+    items: IdMap
 
     def user_rows(self, given: Any) -> np.ndarray:
         def read(part: Any) -> Any:
             if not isinstance(part, ListFile):
                 return part
-            return read_list(part, LISTS["user"], self.users, self.users)["user"].drop_duplicates()
+            return _read_list(part, LISTS["user"], self.users, self.users)["user"].drop_duplicates()
 
         return np.concatenate([self.users.rows(read(part)) for part in _parts(given)])
 
@@ -60,11 +65,13 @@ class ListReader:
         """By the visitor's id, which is None for one who has none."""
         table, users = self._table(given, HISTORIES, "a history's items")
         rows = self.items.rows(table["item"])
-        ratings, is_low = _feedback(table, settings)
-        places = {None: np.arange(len(rows))} if users is None else _places(table, users)
+        events = Events.of(np.zeros(len(rows)), rows, **_feedback(table, settings))
+        by_user: dict[str | None, Events] = {None: events}
+        if users is not None:
+            by_user = {user: events[at] for user, at in _places(table, users).items()}
         return {
-            user: History(np.unique(rows[at][~is_low[at]]), rows[at], rated(rows[at], ratings[at]))
-            for user, at in places.items()
+            user: History(np.unique(own.items[own.is_positive]), own)
+            for user, own in by_user.items()
         }
 
     def _table(self, given: Any, kind: Kind, what: str) -> tuple[Any, list[str] | None]:
@@ -81,7 +88,7 @@ class ListReader:
             items = [item for items in own.values() for item in items]
             return {"user": np.repeat(np.array(users, dtype=object), sizes), "item": items}, users
         if isinstance(given, pd.DataFrame | ListFile):
-            table = read_list(given, kind, self.items, self.users)
+            table = _read_list(given, kind, self.items, self.users)
             return table, table["user"].unique().tolist() if "user" in table else None
         return {"item": given if isinstance(given, pd.Series) else id_texts(given, what)}, None
 
@@ -131,15 +138,41 @@ def _places(table: Any, users: list[str]) -> dict[Any, np.ndarray]:
     return dict.fromkeys(users, NO_ITEMS) | column.groupby(column.to_numpy(), sort=False).indices
 
 
-def _feedback(table: Any, settings: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    """The ratings to tell of; and for each row, whether training would take it for no positive."""
-    ratings = np.asarray(table.get("rating", np.full(len(table["item"]), np.nan)), dtype=float)
-    scale = Scale(*ends) if (ends := settings.get("rating_scale")) else None
-    cuts = [cut for key, cut in (settings["threshold"] or {}).items() if key != "label"]
+def _feedback(table: Any, settings: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The ratings; and for each row, whether training would take it for a positive."""
+    found = {"ratings": table["rating"].to_numpy(dtype=float)} if "rating" in table else {}
     if "label" in table:
-        is_low = table["label"].to_numpy() == 0
-    elif cuts:
-        is_low = ratings < cuts[0]
+        found["is_positive"] = table["label"].to_numpy() != 0
+    elif found and (cuts := rating_cuts(settings)):
+        found["is_positive"] = ~(found["ratings"] < cuts[0])
+    elif found and (ends := settings.get("rating_scale")):
+        found["is_positive"] = ~Scale(*ends).dislikes(found["ratings"])
+    return found
+
+
+def rating_cuts(settings: Mapping[str, Any]) -> list[float]:
+    return [cut for key, cut in (settings["threshold"] or {}).items() if key != "label"]
+
+
+def visitor_ids(given: Any, texts: list[str | None]) -> Any:
+    """An array of these ids, in the type that they have among the `given` histories."""
+    if isinstance(given, Mapping):
+        own = pd.Series(list(given))
+    elif texts != [None] and isinstance(given, pd.Series):
+        own = given.index.to_series()
+    elif texts != [None] and isinstance(given, pd.DataFrame):
+        named = [name for name in [*given, *given.index.names] if names_users(str(name))]
+        columns = (given[n] if n in given else given.index.get_level_values(n) for n in named)
+        own = pd.Series(next((c for c in columns if set(texts) <= set(map(cell_text, c))), []))
     else:
-        is_low = scale.dislikes(ratings) if scale else np.zeros(len(ratings), dtype=bool)
-    return np.where(scale.holds(ratings) if scale else bool(cuts), ratings, np.nan), is_low
+        return np.array(texts, dtype=object)
+    places = {cell_text(value): at for at, value in enumerate(own.tolist())}
+    if not places.keys() >= set(texts):
+        return np.array(texts, dtype=object)
+    return as_array(own.iloc[[places[str(text)] for text in texts]])
+
+
+def _read_list(*arguments: Any) -> pd.DataFrame:
+    from recbole_rmcen.files.tables.lists import read_list  # It would slow every start.
+
+    return read_list(*arguments)

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 
 from recbole_rmcen.core.errors import did_you_mean
+from recbole_rmcen.core.ids import IdMap
 from recbole_rmcen.files.tables.attributes import value_entity
 from recbole_rmcen.files.tables.headings import KINDS, Headings
 from recbole_rmcen.files.tables.reading import Format, Source, read_table
 from recbole_rmcen.files.values import require_ids
-from recbole_rmcen.recommender.ids import Ids
 
 
 def read_new_items(
-    source: Source, encoding: str, items: Ids, ids: dict[str, list[str]], triples: np.ndarray
+    source: Source, encoding: str, items: IdMap, ids: dict[str, list[str]], triples: np.ndarray
 ) -> tuple[list[str], np.ndarray]:
     """Their ids, and rows of a place among those, a relation and a tail.
 

@@ -10,8 +10,8 @@ from torch.nn.functional import leaky_relu_, linear
 
 from recbole_rmcen.core.graph import Subgraph
 from recbole_rmcen.ops.sparse import SparseMatrix
+from recbole_rmcen.rmcen.tracing import LEAKY_SLOPE
 
-_SLOPE = 0.01
 _FLOATS_IN_CACHE = 1 << 18
 
 
@@ -50,8 +50,8 @@ class TripleAttention(nn.Module):
         for table, weight, into in zip(*self._inputs(entities), of_kinds, strict=True):
             torch.mm(table, weight.T, out=into)
         of_kinds[1].add_(self.first.bias)
-        first = leaky_relu_(self.add_parts(parts), _SLOPE)
-        second = leaky_relu_(linear(first, self.second.weight, self.second.bias), _SLOPE)
+        first = leaky_relu_(self.add_parts(parts), LEAKY_SLOPE)
+        second = leaky_relu_(linear(first, self.second.weight, self.second.bias), LEAKY_SLOPE)
         return Layers(first, second, (second @ self.output.weight[0]).sigmoid_())
 
     def gradients(
@@ -68,11 +68,13 @@ class TripleAttention(nn.Module):
         step = _FLOATS_IN_CACHE // len(output) + 1 if grad.is_cpu else max(len(grad), 1)
         blocks = (table.split(step) for table in (grad, layers.first, layers.second, first_grad))
         for grads, firsts, seconds, into in zip(*blocks, strict=True):
-            second_grads = through_relu(grads[:, None].expand_as(seconds), seconds, _SLOPE, True)
+            second_grads = through_relu(
+                grads[:, None].expand_as(seconds), seconds, LEAKY_SLOPE, True
+            )
             bias_grad += second_grads.sum(0)
             weight_grad.addmm_(second_grads.T, firsts)
             torch.mm(second_grads, scaled_weight, out=into)
-            through_relu.grad_input(into, firsts, _SLOPE, True, grad_input=into)
+            through_relu.grad_input(into, firsts, LEAKY_SLOPE, True, grad_input=into)
 
         parts = self.add_parts.by_column.times(first_grad).split(self._sizes)
         tables, weights = self._inputs(entities)

@@ -1,11 +1,8 @@
 """What RMCEN and RMCENPlus share: entities, attention, the contrastive term and friends."""
 
-from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
-import scipy.sparse as sp
 import torch
 from recbole.data.interaction import Interaction
 from recbole.utils import InputType
@@ -13,15 +10,16 @@ from torch import Tensor, nn
 
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.core.graph import Subgraph
+from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.rows import pair_matrix
 from recbole_rmcen.ops import losses
 from recbole_rmcen.ops.batch_index import Members, members
-from recbole_rmcen.ops.sparse import row_means
 from recbole_rmcen.plugin.base import Depth, ModelSettings, Size, TorchRecommender, grown_batch
 from recbole_rmcen.plugin.capacity import BYTES_OF_A_WEIGHT, check_fit
+from recbole_rmcen.recommender.scorer import TrainingData
 from recbole_rmcen.rmcen.attention import TripleAttention
 from recbole_rmcen.rmcen.contrast import Contrast, ContrastSettings
-from recbole_rmcen.rmcen.tracing import Tracer
+from recbole_rmcen.rmcen.suppression import suppression
 from recbole_rmcen.rmcen.triple_sums import TripleSums
 
 
@@ -35,6 +33,7 @@ class ContrastiveSettings(ContrastSettings, ModelSettings):
 class ContrastiveRecommender(TorchRecommender):
     settings: ContrastiveSettings
     input_type = InputType.PAIRWISE
+    checks_its_memory = trains_distributed = True
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
@@ -45,12 +44,16 @@ class ContrastiveRecommender(TorchRecommender):
         )
         if not getattr(dataset, "is_restored", False):
             check_fit(type(self).__name__, self.memory_needs(config), config["device"])
-        self.friends = None
+        self.friends = friendships = None
         if settings.use_social:
             if not hasattr(dataset, "friendships"):
                 raise UserError("use_social needs the data set that `create_dataset` makes.")
-            users, friends = dataset.friendships.T
+            users, friends = (friendships := dataset.friendships).T
             self.friends = pair_matrix(users, friends, (self.n_users, self.n_users)).astype(float)
+        positives = Ragged.of_matrix(self.history)
+        self.data = TrainingData(
+            self.n_items, self.n_entities, self.triples, positives, friendships
+        )
 
         self.entity_embedding = nn.Embedding(graph.n_entities, size)
         self.attention = (
@@ -89,45 +92,14 @@ class ContrastiveRecommender(TorchRecommender):
         are_rivals = self.settings.contrast_negatives == "batch"
         return members(users, items, n_users, self.n_items, whole=are_rivals)
 
-    def history_scores(self, history: np.ndarray) -> Tensor:
-        """The score of every item, for someone new who has these items."""
-        raise NotImplementedError
+    def weights(self) -> dict[str, np.ndarray]:
+        return {name: each.cpu().numpy().copy() for name, each in self.state_dict().items()}
 
-    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
-        """The parts of one score; see nn/parts.py. User 0 is someone new."""
-        raise NotImplementedError
-
-    def inherit(self, trained: Self) -> None:
-        """Take over what a model has learnt whose catalogue is the start of this one's.
-
-        A new item's own embedding is a mean of those of the known items that share its entities.
-        """
-        n_known, n_new = trained.n_items, self.n_items - trained.n_items
-        learnt = trained.entity_embedding.weight.detach().cpu().numpy()
-        table = np.zeros((self.n_entities, learnt.shape[1]), learnt.dtype)
-        places = trained.graph.entities
-        table[places + n_new * (places >= n_known)] = learnt
-
-        heads, _, tails = self.triples.T
-        edges = pair_matrix(heads, tails, (self.n_entities, self.n_entities))
-        around = (edges + edges.T + sp.eye_array(self.n_entities, dtype=bool)).astype(float)
-        kin = row_means(around[n_known : self.n_items] @ row_means(around[:, :n_known]))
-        table[n_known : self.n_items] = kin @ table[:n_known]
-        self.entity_embedding.load_state_dict({"weight": torch.tensor(table[self.graph.entities])})
-        if self.attention is not None and trained.attention is not None:
-            self.attention.load_state_dict(trained.attention.state_dict())
-
-    @cached_property
-    def tracer(self) -> Tracer:
-        """For a model that has finished training."""
-        entities = self.entity_embedding.weight.detach().cpu().numpy()
-        return Tracer(self.graph, entities, self.triple_weights())
-
-    def triple_weights(self) -> np.ndarray | None:
-        """exp(ρ) for each triple of `graph`, if the model has attention."""
+    def attention_report(self, is_false: np.ndarray) -> dict[str, float] | None:
         if self.attention is None:
             return None
-        return self.attention(self.entity_embedding.weight).attention.exp().cpu().numpy()
+        weights = self.attention(self.entity_embedding.weight).attention.exp().cpu().numpy()
+        return suppression(self.graph, weights, self.triples[is_false])
 
     def joint_loss(self, margins: Tensor, contrast: Tensor, n_rows: int) -> Tensor:
         ranking = losses.bpr(margins, n_rows)

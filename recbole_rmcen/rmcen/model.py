@@ -13,23 +13,19 @@ Outside training, z' = z. docs/model.md gives the readings where the paper is un
 
 from typing import Any, Literal
 
-import numpy as np
-import pandas as pd
-import scipy.sparse as sp
 from pydantic import PositiveFloat
 from recbole.data.interaction import Interaction
 from recbole.model.init import xavier_uniform_initialization
 from torch import Tensor
 
-from recbole_rmcen.core.rows import pair_matrix
+from recbole_rmcen.core.rows import row_means
+from recbole_rmcen.files import run_folder
 from recbole_rmcen.ops import losses
-from recbole_rmcen.ops.sparse import row_means
 from recbole_rmcen.plugin.base import VectorRecommender
-from recbole_rmcen.recommender.parts import parts
 from recbole_rmcen.rmcen.contrastive import ContrastiveRecommender, ContrastiveSettings
 from recbole_rmcen.rmcen.propagation import Hops, ItemHop0, Propagation
 from recbole_rmcen.rmcen.reach import Sets, Walks
-from recbole_rmcen.rmcen.tracing import divisors
+from recbole_rmcen.rmcen.scorer import RMCENScorer
 
 
 class RMCENSettings(ContrastiveSettings):
@@ -46,11 +42,11 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
         super().__init__(config, dataset)
         settings, graph = self.settings, self.graph
         reach = Walks if settings.neighbourhood == "walks" else Sets
-        self.friend_weights = (
+        friend_weights = (
             None if self.friends is None else settings.social_weight * row_means(self.friends)
         )
         self.propagation = Propagation(
-            reach(self.history, graph, settings.n_layers), settings.item_hop0, self.friend_weights
+            reach(self.history, graph, settings.n_layers), settings.item_hop0, friend_weights
         )
         self.apply(xavier_uniform_initialization)
 
@@ -65,36 +61,11 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
         margins = 4 * losses.margins(halves.flatten(1), members.places)
         return self.joint_loss(margins, contrast, len(interaction))
 
-    def history_scores(self, history: np.ndarray) -> Tensor:
-        (sums,) = self.tracer.sums(self.propagation.reach, self._as_row(history))
-        items = self.tables()[1]
-        return items @ items.new_tensor(2 * sums[:, :-1] / divisors(sums[:, -1:])).ravel()
-
-    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
-        """A hop is a weighted mean, so its product with the item's splits over its terms."""
-        tracer, reach, own = self.tracer, self.propagation.reach, self._as_row(history)
-        targets = 2 * self.tables()[1][item].view(reach.hops + 1, -1).cpu().double().numpy()
-        weights = sp.csr_array((1, 1))
-        if self.friend_weights is not None:
-            weights = self.friend_weights.tocsr()[[user]]
-        of_friends = tracer.sums(reach, self.history[weights.indices]) * weights.data[:, None, None]
-        totals = divisors((tracer.sums(reach, own)[0] + of_friends.sum(0))[:, -1])
-
-        by_friend = (of_friends[..., :-1] * targets).sum(2) @ (1 / totals)
-        found = [
-            parts(
-                "likeness", tracer.entities[history] @ targets[0] / totals[0], item=history, hop=0
-            ),
-            parts("friend", by_friend, friend=weights.indices),
-        ]
-        hops = tracer.shares(history, targets[1:], tracer.discounts(reach, own))
-        found += [
-            tracer.triple_parts(hop, each, totals[hop], 1) for hop, each in enumerate(hops, 1)
-        ]
-        return pd.concat(found)
-
-    def _as_row(self, history: np.ndarray) -> sp.csr_array:
-        return pair_matrix(np.zeros_like(history), history, (1, self.n_items)).astype(float)
+    def scorer(self) -> RMCENScorer:
+        users, items = (table.cpu().numpy() for table in self.tables())
+        vectors = {"users": users, "items": items}
+        files = {run_folder.WEIGHTS: self.weights(), run_folder.VECTORS: vectors}
+        return RMCENScorer(self.data, self.settings.model_dump(), files)
 
     def _hops(self, users: Tensor, items: Tensor) -> Hops:
         return self.propagation(*self.entity_tables(), users, items)

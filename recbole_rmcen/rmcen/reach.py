@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import cast
 
-import numpy as np
 import scipy.sparse as sp
 from torch import Tensor, nn
 
-from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.core.graph import Subgraph
 from recbole_rmcen.ops.sparse import SparseMatrix, first_rows
-
-MAX_SET_ENTRIES = 50_000_000
+from recbole_rmcen.rmcen.neighbourhood import heads_by_hop, reached
 
 Factors = tuple[SparseMatrix, Tensor]
 
@@ -35,17 +32,6 @@ class Reach(nn.Module):
         self.n_items = graph.n_items
         self.user_seeds = SparseMatrix(history)
         self.steps = graph.steps()
-
-    def heads(self, seeds: sp.csr_array) -> Iterator[sp.csr_array]:
-        """For each row of seeds, the weights of the heads of hop 1, then of hop 2, and so on."""
-        yield seeds
-        for _ in range(1, self.hops):
-            shape = (seeds.shape[0], self.steps.shape[0])  # The items are the first heads.
-            seeds = self._onward(sp.csr_array((seeds.data, seeds.indices, seeds.indptr), shape))
-            yield seeds
-
-    def _onward(self, heads: sp.csr_array) -> sp.csr_array:
-        return heads @ self.steps
 
     def _from_seeds(self, table: Tensor) -> tuple[Factors, Factors]:
         items = first_rows(table, self.n_items)
@@ -79,15 +65,14 @@ class Sets(Reach):
     def __init__(self, history: sp.csr_array, graph: Subgraph, hops: int) -> None:
         super().__init__(history, graph, hops)
         baskets = item_baskets(history)
-        item_seeds = _reached(baskets.T.tocsr(), baskets)
+        item_seeds = reached(baskets.T.tocsr(), baskets)
         self.for_item_seeds, self.item_seeds = nn.Identity(), SparseMatrix(item_seeds)
         self.user_sets, self.item_sets = (
-            nn.ModuleList(map(SparseMatrix, islice(self.heads(seeds), 1, None)))
+            nn.ModuleList(
+                map(SparseMatrix, islice(heads_by_hop(seeds, self.steps, hops, True), 1, None))
+            )
             for seeds in (history, item_seeds)
         )
-
-    def _onward(self, heads: sp.csr_array) -> sp.csr_array:
-        return _reached(heads, self.steps)
 
     def forward(self, table: Tensor) -> Iterator[tuple[Factors, Factors]]:
         yield self._from_seeds(table)
@@ -99,13 +84,3 @@ def item_baskets(history: sp.csr_array) -> sp.csr_array:
     """The non-empty histories, and one for each item that is in none, so that it seeds itself."""
     alone = sp.eye_array(history.shape[1], format="csr")[history.sum(0) == 0]
     return sp.vstack([history[history.sum(1) > 0], alone], format="csr")
-
-
-def _reached(start: sp.csr_array, steps: sp.csr_array) -> sp.csr_array:
-    most = np.minimum(start @ np.diff(steps.indptr), steps.shape[1]).sum()
-    if most > MAX_SET_ENTRIES:
-        raise UserError(
-            f"With neighbourhood=sets, one hop could hold {most:,.0f} entries; the limit is "
-            f"{MAX_SET_ENTRIES:,}. Use neighbourhood=walks, which stores no sets."
-        )
-    return (start @ steps).sign()

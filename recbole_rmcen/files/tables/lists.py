@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Protocol
 
 import pandas as pd
@@ -11,6 +10,7 @@ import pandas as pd
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.files.problems import note
 from recbole_rmcen.files.tables.headings import Headings, Kind, NoColumnError, plain
+from recbole_rmcen.files.tables.list_file import ListFile
 from recbole_rmcen.files.tables.reading import EmptyError, Format, Table, read_table
 from recbole_rmcen.files.values import require_filled, to_labels, to_numbers
 
@@ -20,12 +20,6 @@ _OF_ATTRIBUTES = re.compile("artist|album")
 
 class KnownIds(Container[str], Protocol):
     def unescaped(self, cells: pd.Series) -> pd.Series: ...
-
-
-@dataclass(frozen=True)
-class ListFile:
-    path: Path
-    encoding: str = "utf-8"
 
 
 def read_list(

@@ -19,7 +19,8 @@ from recbole.model.init import xavier_uniform_initialization
 from torch import Tensor, nn
 from torch.nn.functional import dropout, leaky_relu
 
-from recbole_rmcen.ops.sparse import Reweighted, row_means
+from recbole_rmcen.core.rows import row_means
+from recbole_rmcen.ops.sparse import Reweighted
 from recbole_rmcen.plugin.base import PairRecommender, Share, TreeSettings
 from recbole_rmcen.plugin.baselines.parts.aggregation import Combine, activation, fold
 from recbole_rmcen.plugin.baselines.parts.neighbours import Tree

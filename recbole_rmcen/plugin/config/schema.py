@@ -247,18 +247,6 @@ class RunSettings(TrainingSettings, coerce_numbers_to_str=True):
 
 UNCHANGED = {"drop_interactions": 0, "kg": "original", "false_triples": 0}
 """The settings that change the data on purpose, with the values that leave it alone."""
-OF_OLDER_RUNS = {
-    "use_social": False,
-    "social_weight": 1.0,
-    "auto_temperature": False,
-    "exact_channels_up_to": None,
-    "rank_all_items_up_to": None,
-    "scale_reg_weight": False,
-    "rating_scale": None,
-    "item_knowledge": None,
-    "item_name": None,
-}
-"""The settings that earlier releases did not save, with the values that those runs had."""
 OF_IMPORTS = frozenset({"rating_scale", "threshold", "eval_args"})
 """What a data set's own file may set. It may not choose code to import."""
 CHANGE_KEYS = frozenset(UNCHANGED)

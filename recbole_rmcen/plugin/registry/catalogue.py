@@ -19,6 +19,11 @@ MODELS = {
     name: f"recbole_rmcen.plugin.baselines.{name.lower()}:{name}"
     for name in ("CKAN", "KGIC", "COAT", "CGKGR", "LKGR", "PER")
 }
+SCORERS = {
+    "RMCEN": "recbole_rmcen.rmcen.scorer:RMCENScorer",
+    "RMCENPlus": "recbole_rmcen.plus.scorer:RMCENPlusScorer",
+}
+"""For the models that are served without torch, whatever is asked of them."""
 _RECBOLE_FAMILIES = ("general_recommender", "knowledge_aware_recommender")
 _given_as_classes: dict[str, type] = {}
 

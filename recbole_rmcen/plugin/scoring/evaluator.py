@@ -1,14 +1,12 @@
 """A model's metrics on the validation and test rows."""
 
-import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from recbole.data.interaction import Interaction
 from recbole.evaluator import Evaluator
@@ -16,15 +14,17 @@ from recbole.evaluator.base_metric import TopkMetric
 from recbole.evaluator.collector import DataStruct
 
 from recbole_rmcen.core.errors import DivergedError, UserError
+from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation import metrics
-from recbole_rmcen.evaluation.ranking import Ranker, Ranking, blocks
+from recbole_rmcen.evaluation.ranking import Ranking
 from recbole_rmcen.ops import distributed
 from recbole_rmcen.plugin.base import TorchRecommender
 from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
 from recbole_rmcen.plugin.data.protocol import Splits
 from recbole_rmcen.plugin.data.sampling import make_sampler
 from recbole_rmcen.plugin.data.seeding import seeded
+from recbole_rmcen.plugin.scoring import lists
 
 Phase = Literal["valid", "test"]
 Metrics = dict[str, float | None]
@@ -44,10 +44,8 @@ class ModelEvaluator:
         self.ranking_seconds = 0.0
         self.ranking_by_user: dict[str, np.ndarray] = {}
         """Of the latest ranking: each metric for every user, NaN for those with no positive."""
-        self.on_scores: Callable[[np.ndarray, torch.Tensor], None] | None = None
-        """It sees the scores of all items that a ranking computes for some users."""
         self.latest_valid_scores: np.ndarray | None = None
-        self._candidates: dict[Phase, sp.csr_array] = {}
+        self._candidates: dict[Phase, Ragged] = {}
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         with self._seeded():
@@ -104,42 +102,24 @@ class ModelEvaluator:
             "f1_at_half": metrics.f1(rows.labels, scores, 0.0),
         }
 
-    def scores_to_rank(self, users: np.ndarray, k: int) -> torch.Tensor:
-        """As `score_all`, but one of our models may skip items that are far from the best k."""
-        if isinstance(self.model, TorchRecommender) and not self._candidates:
-            with torch.no_grad():
-                return self.model.scores_to_rank(self._batch(users), k)
-        return self._score_all(users)
-
     def _ranked(self, phases: Sequence[Phase]) -> dict[Phase, Metrics]:
-        """Each user is scored once. The time is that of ranking for the last phase alone."""
-        k = max(*self.config["topk"], _TOP)
-        *others, last = rankers = [self._ranker(phase, k) for phase in phases]
-        rest = np.setdiff1d(rankers[0].users, last.users)
-        self.ranking_seconds = 0.0
+        tasks, k = list(map(self._task, phases)), max(*self.config["topk"], _TOP)
         with self._seeded():
-            for group in (last.users, rest):
-                for users in blocks(group, self.shape[1]):
-                    start = time.perf_counter()
-                    last.add(users, scores := self.scores_to_rank(users, k))
-                    self.ranking_seconds += (time.perf_counter() - start) * (group is last.users)
-                    for ranker in others:
-                        ranker.add(users, scores)
-                    if self.on_scores:
-                        self.on_scores(users, scores)
-        found = (self._ranking_metrics(ranker.ranking()) for ranker in rankers)
-        return dict(zip(phases, found, strict=True))
+            rankings, self.ranking_seconds = lists.rank(self.model, self._score_all, tasks, k)
+        return dict(zip(phases, map(self._ranking_metrics, rankings), strict=True))
 
-    def _ranker(self, phase: Phase, k: int) -> Ranker:
+    def _task(self, phase: Phase) -> lists.Task:
         train, valid, _ = self.splits
         seen = train if phase == "valid" else train + valid.positives()
         answers = self._rows(phase).positives()
-        candidates = self._sampled_candidates(phase, seen, answers)
-        return Ranker(answers.matrix(self.shape), seen.matrix(self.shape), k, candidates)
+        by_user = (
+            Ragged.of_pairs(each.users, each.items, self.shape[0]) for each in (answers, seen)
+        )
+        return lists.Task(*by_user, rivals=self._sampled_candidates(phase, seen, answers))
 
     def _ranking_metrics(self, ranking: Ranking) -> Metrics:
         popularity = np.bincount(self.splits.train.items, minlength=self.shape[1])
-        shown = ranking.items[:, :_TOP].numpy()
+        shown = ranking.items[:, :_TOP]
         shown = shown[shown > 0]
         return self._recbole_metrics(ranking, max(self.config["topk"])) | {
             f"coverage@{_TOP}": len(np.unique(shown)) / (self.shape[1] - 1),
@@ -148,7 +128,7 @@ class ModelEvaluator:
 
     def _recbole_metrics(self, ranking: Ranking, k: int) -> Metrics:
         collected = DataStruct()
-        ranking.collect(collected, k)
+        lists.collect(ranking, collected, k)
         collected.set("data.num_items", self.shape[1])
         collected.set("data.count_items", Counter(self.splits.train.items.tolist()))
         evaluator = Evaluator(self.config)
@@ -164,7 +144,7 @@ class ModelEvaluator:
             of_users[users] = values[:, k - 1]
         return average(name, values)
 
-    def _sampled_candidates(self, phase: Phase, seen: Rows, answers: Rows) -> sp.csr_array | None:
+    def _sampled_candidates(self, phase: Phase, seen: Rows, answers: Rows) -> Ragged | None:
         """The rivals under RecBole's modes uniN and popN, drawn once for the run's seed."""
         how = self.config[f"{phase}_neg_sample_args"]
         if how["sample_num"] == "none":
@@ -174,7 +154,7 @@ class ModelEvaluator:
             users = np.tile(answers.users, how["sample_num"])
             with self._seeded():
                 items = sampler.sample_by_user_ids(users, None, 1).numpy()
-            self._candidates[phase] = Rows(users, items, np.zeros_like(users)).matrix(self.shape)
+            self._candidates[phase] = Ragged.of_pairs(users, items, self.shape[0])
         return self._candidates[phase]
 
     @torch.no_grad()

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from recbole.data.dataloader import FullSortEvalDataLoader
 
-from recbole_rmcen.core.rows import pair_matrix
-from recbole_rmcen.evaluation.ranking import rank
+from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.plugin.base import TorchRecommender
+from recbole_rmcen.plugin.scoring import lists
 
 
 def can_rank(loader: Any, collector: Any) -> bool:
@@ -22,14 +21,15 @@ def can_rank(loader: Any, collector: Any) -> bool:
 def collect(model: TorchRecommender, loader: FullSortEvalDataLoader, collector: Any) -> None:
     users, k = loader.uid_list.numpy(), max(collector.topk)
 
-    def matrix(items_of: np.ndarray) -> sp.csr_array:
-        lists = list(items_of[users])
-        rows = users.repeat([items.numel() for items in lists])
-        return pair_matrix(rows, torch.cat(lists).numpy(), (model.n_users, model.n_items))
+    def by_user(items_of: np.ndarray) -> Ragged:
+        own = list(items_of[users])
+        rows = users.repeat([items.numel() for items in own])
+        return Ragged.of_pairs(rows, torch.cat(own).long().numpy(), model.n_users)
 
-    def scores(some: np.ndarray) -> torch.Tensor:
+    def score_all(some: np.ndarray) -> torch.Tensor:
         batch = loader.user_df[np.searchsorted(users, some)]
-        return model.scores_to_rank(batch.to(collector.device), k)
+        return model.full_sort_predict(batch.to(collector.device)).view(len(some), -1)
 
-    ranking = rank(scores, matrix(loader.uid2positive_item), matrix(loader.uid2history_item), k)
-    ranking.collect(collector.data_struct, k)
+    task = lists.Task(by_user(loader.uid2positive_item), by_user(loader.uid2history_item))
+    (ranking,), _ = lists.rank(model, score_all, [task], k)
+    lists.collect(ranking, collector.data_struct, k)

@@ -17,7 +17,6 @@ from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator
 from recbole_rmcen.plugin.training.checkpoint import Checkpoint
 from recbole_rmcen.plugin.training.determinism import repeatable
 from recbole_rmcen.plugin.training.loaders import training_loader
-from recbole_rmcen.plugin.training.memory import reusing_memory
 from recbole_rmcen.plugin.training.ract import AllStagesTrainer
 from recbole_rmcen.plugin.training.state import State, load_state, state_of
 from recbole_rmcen.plugin.training.trainer import CheckedTrainer
@@ -91,7 +90,7 @@ class ProtocolTrainer(CheckedTrainer):
         self.started -= self.train_seconds
         if not self.has_finished:
             self._progress.update(self._bar, total=self.epochs, completed=self.start_epoch)
-            with self._progress, reusing_memory(), repeatable(self.config):
+            with self._progress, repeatable(self.config):
                 self.fit(self.loader, validation, verbose=False, callback_fn=callback)
                 self._progress.update(self._bar, total=len(self.history))
             self.has_finished = True

@@ -14,7 +14,6 @@ from recbole_rmcen.plugin.data.sampling import quicker
 from recbole_rmcen.plugin.repairs.patching import replaced
 from recbole_rmcen.plugin.scoring import f1_metric, full_sort
 from recbole_rmcen.plugin.training.batches import Batches
-from recbole_rmcen.plugin.training.memory import reusing_memory
 
 
 class CheckedTrainer(Trainer):
@@ -47,7 +46,7 @@ class RMCENTrainer(CheckedTrainer):
     def fit(self, train_data: Any, *args: Any, **kwargs: Any) -> Any:
         # The model holds its triples, so the batches of triples that RecBole adds are not needed.
         rows = getattr(train_data, "general_dataloader", train_data)
-        with reusing_memory(), replaced(rows, "_sampler", quicker(rows._sampler)):
+        with replaced(rows, "_sampler", quicker(rows._sampler)):
             return super().fit(rows, *args, **kwargs)
 
     def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
@@ -121,8 +120,7 @@ class RMCENTrainer(CheckedTrainer):
             checkpoint = torch.load(path, map_location=self.device, weights_only=False)
             self.model.load_state_dict(checkpoint["state_dict"])
             self.model.load_other_parameter(checkpoint.get("other_parameter"))
-        with reusing_memory():
-            full_sort.collect(self.model.eval(), eval_data, collector)
+        full_sort.collect(self.model.eval(), eval_data, collector)
         collector.model_collect(self.model)
         result = self.evaluator.evaluate(collector.get_data_struct())
         self.wandblogger.log_eval_metrics(result, head="eval")

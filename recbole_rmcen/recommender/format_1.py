@@ -1,18 +1,30 @@
-"""What a run from before 0.7.0 did not save, as far as its other files tell it."""
+"""What a folder of format 1 lacks, as far as its other files tell it."""
 
 from typing import Any
 
 import numpy as np
 
+from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.rows import Rows, draw_negatives
 from recbole_rmcen.files import run_folder
 
+_OF_ROWS = ("train", "valid", "test", "unscored", "refit")
 _USERS_REPLAYED, _BY_CHANCE = 50, 1e-3
 
 
-def seen_rows(data: run_folder.Arrays, settings: dict[str, Any], n_items: int) -> Rows:
+def events(data: run_folder.Arrays, settings: dict[str, Any], n_items: int) -> Events:
+    """One for each pair, with no time or weight. Its ratings all lie on their scale."""
+    pairs = data["seen"] if "seen" in data else _seen_rows(data, settings, n_items).to_array()
+    rows = np.concatenate([data[name] for name in _OF_ROWS if name in data]).astype(np.int64)
+    liked = rows[rows[:, 2] == 1]
+    keys = (each[:, 0].astype(np.int64) * n_items + each[:, 1] for each in (pairs, liked))
+    ratings = {"ratings": data["ratings"]} if "ratings" in data else {}
+    return Events.of(pairs[:, 0], pairs[:, 1], is_positive=np.isin(*keys), **ratings)
+
+
+def _seen_rows(data: run_folder.Arrays, settings: dict[str, Any], n_items: int) -> Rows:
     """Those that came from the user's files. Label-0 rows did, unless they prove to be drawn."""
-    names = [name for name in ("train", "valid", "test", "unscored", "refit") if name in data]
+    names = [name for name in _OF_ROWS if name in data]
     rows = Rows.from_array(np.unique(np.concatenate([data[name] for name in names]), axis=0))
     are_drawn = (
         (settings["threshold"] or {}).keys() - {settings["LABEL_FIELD"]}
@@ -25,11 +37,9 @@ def seen_rows(data: run_folder.Arrays, settings: dict[str, Any], n_items: int) -
 def refit_calibration(folder: run_folder.RunFolder) -> run_folder.Calibration:
     """The first model's, moved as far as refitting moved the scores of validation's negatives.
 
-    Neither model was trained on those. RMCENPlus's head keeps its scale by itself.
+    Neither model was trained on those.
     """
     first = folder.calibration()
-    if folder.result()["model"] == "RMCENPlus":
-        return first
     scores = folder.arrays(run_folder.SCORES)
     is_negative = folder.arrays(run_folder.DATA)["valid"][:, 2] == 0
     return first.carried_over(scores["valid"][is_negative], scores["refit"][is_negative])

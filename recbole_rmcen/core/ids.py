@@ -1,4 +1,4 @@
-"""Between a run's row numbers and the user's own ids and names."""
+"""Between a model's row numbers and the user's own ids and names."""
 
 import logging
 import re
@@ -13,6 +13,7 @@ import pandas as pd
 
 from recbole_rmcen.core.cells import as_cell, cell_text
 from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.id_types import as_array, extended
 
 log = logging.getLogger(__name__)
 
@@ -23,15 +24,33 @@ _IDS_SHOWN = 5
 _ZERO_DECIMALS = re.compile(r"^(-?\d+)\.0+$")
 
 
-class Ids:
+class IdMap:
     """Of one kind. Row 0 is RecBole's padding, which no id finds."""
 
-    def __init__(self, column: str, ids: list[str], names: Mapping[str, str]) -> None:
-        self.column, self.names = column, names
+    def __init__(
+        self, column: str, ids: list[str], names: Mapping[str, str], given: pd.Series | None = None
+    ) -> None:
+        """`given` has the ids from row 1 on, in the type that they came in, if that was no text."""
+        self.column, self.names, self.given = column, names, given
         self.texts = np.array(ids, dtype=object)
+        self.values = self.texts if given is None else as_array(given.iloc[np.r_[0, : len(given)]])
+        """By row, as results have them."""
+
+    def extended(self, texts: list[str]) -> "IdMap":
+        """The new ids take the type of the others, as far as they can."""
+        given = None if self.given is None else extended(self.given, texts)
+        return IdMap(self.column, [*self.texts, *texts], self.names, given)
+
+    def value(self, row: int) -> Any:
+        return self.texts[row] if self.given is None else self._as_python[row - 1]
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    @cached_property
+    def _as_python(self) -> list[Any]:
+        assert self.given is not None
+        return self.given.tolist()
 
     @cached_property
     def _rows(self) -> dict[str, int]:

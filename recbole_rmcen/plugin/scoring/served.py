@@ -1,0 +1,58 @@
+"""Serving a model that only RecBole can score."""
+
+from threading import Lock
+
+import numpy as np
+import pandas as pd
+
+from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.core.top import Scored
+from recbole_rmcen.plugin.base import TorchRecommender, retrieves, scores_by_vectors
+from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator
+from recbole_rmcen.recommender.scorer import Histories, Scorer, Settings, TrainingData
+
+_ONE_AT_A_TIME = Lock()
+"""RecBole's models keep state as they score, and draw from the global generators."""
+
+
+class RecBoleScorer(Scorer):
+    """A user's subclass of one of our models has its parent's scorer for all else."""
+
+    def __init__(self, data: TrainingData, settings: Settings, evaluator: ModelEvaluator) -> None:
+        super().__init__(data, settings)
+        self._evaluator, model = evaluator, evaluator.model
+        self._parents = model.scorer() if isinstance(model, TorchRecommender) else None
+        self._retrieves = retrieves(model)
+
+    def scores(self, people: Histories, items: Ragged) -> np.ndarray:
+        if self._parents and not people.users.all():
+            return self._parents.scores(people, items)
+        with _ONE_AT_A_TIME:
+            users = people.users.repeat(items.sizes)
+            return self._evaluator.predict(users, items.values.astype(np.int64))
+
+    def of_pairs(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """In the order given, since a model that draws as it scores repeats only the same batch."""
+        with _ONE_AT_A_TIME:
+            return self._evaluator.predict(users, items).astype(float)
+
+    def shortlist(self, people: Histories, hidden: Ragged, k: int) -> Scored:
+        if self._parents and (self._retrieves or not people.users.all()):
+            return self._parents.shortlist(people, hidden, k)
+        with _ONE_AT_A_TIME:
+            return Scored.of_table(self._evaluator.score_all(people.users).copy(), hidden)
+
+    def check_serves_visitors(self) -> None:
+        (self._parents or super()).check_serves_visitors()
+
+    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
+        return (self._parents or super()).parts(user, history, item)
+
+    def with_items(self, data: TrainingData) -> Scorer:
+        return (self._parents or super()).with_items(data)
+
+    def vectors(self) -> tuple[np.ndarray, np.ndarray]:
+        if scores_by_vectors(model := self._evaluator.model):
+            users, items = model.tables()
+            return users.cpu().numpy(), items.cpu().numpy()
+        return (self._parents or super()).vectors()

@@ -1,0 +1,79 @@
+"""The first stage: the items that get the most from a history's rows and from popularity."""
+
+import numpy as np
+
+from recbole_rmcen.core.kernels import kernel
+from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.core.top import Scored
+from recbole_rmcen.plus.channels import Table
+from recbole_rmcen.plus.scratch import zeros
+
+POPULARITY_WEIGHT = 0.1
+"""Beside a history's rows, which sum to about 1."""
+
+
+class Retriever:
+    def __init__(self, table: Table, popularity: np.ndarray) -> None:
+        self.table = table
+        prior = (popularity + 1) / (popularity + 1).sum()
+        self._prior = (POPULARITY_WEIGHT * prior).astype(np.float32)
+        self._by_popularity = np.argsort(-popularity[1:], kind="stable").astype(np.int32) + 1
+
+    def candidates(self, histories: Ragged, hidden: Ragged, n: int) -> Ragged:
+        """For each history, n items that are not hidden, or all of them."""
+        n = min(n, len(self._prior))
+        with zeros(len(self._prior)) as totals:
+            popular = (self._by_popularity, self._prior, n)
+            pool = _pool(*self.table, *popular, totals, *histories, *hidden)
+        return Scored(*pool).top(n).lists
+
+
+@kernel
+def _pool(
+    rows: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    by_popularity: np.ndarray,
+    prior: np.ndarray,
+    n_popular: int,
+    totals: np.ndarray,
+    own_starts: np.ndarray,
+    own: np.ndarray,
+    hidden_starts: np.ndarray,
+    hidden: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The most popular items and those that a history reaches, with their scores. In `totals`,
+    an item has 0 until it is in the pool, and -inf if it is hidden.
+    """
+    n_people, room = len(own_starts) - 1, 0
+    for person in range(n_people):
+        size = n_popular
+        for item in own[own_starts[person] : own_starts[person + 1]]:
+            size += rows[item + 1] - rows[item]
+        room += min(size, len(totals)) + 1
+    starts, size = np.zeros(n_people + 1, np.int64), 0
+    items, scores = np.empty(room, np.int32), np.empty(room, np.float32)
+    for person in range(n_people):
+        history = own[own_starts[person] : own_starts[person + 1]]
+        unwanted = hidden[hidden_starts[person] : hidden_starts[person + 1]]
+        for item in unwanted:
+            totals[item] = -np.inf
+        share = np.float32(1 / max(len(history), 1))
+        for item in by_popularity:
+            if size - starts[person] == n_popular:
+                break
+            if totals[item] == 0:
+                totals[item], items[size], size = prior[item], item, size + 1
+        for source in history:
+            for entry in range(np.uint64(rows[source]), np.uint64(rows[source + 1])):
+                item = np.uint32(columns[entry])
+                is_new = totals[item] == 0
+                items[size] = item
+                size += int(is_new)
+                totals[item] += share * values[entry] + np.float32(is_new) * prior[item]
+        for at in range(starts[person], size):
+            scores[at], totals[items[at]] = totals[items[at]], 0
+        for item in unwanted:
+            totals[item] = 0
+        starts[person + 1] = size
+    return starts, items[:size], scores[:size]

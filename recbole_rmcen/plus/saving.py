@@ -1,0 +1,67 @@
+"""A fitted RMCENPlus as the files of a folder, and back."""
+
+import numpy as np
+
+from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.files import run_folder
+from recbole_rmcen.plus.candidates import Retriever
+from recbole_rmcen.plus.channels import Channel, Channels, Table, TableChannels
+from recbole_rmcen.plus.features import Features, Spectrum
+from recbole_rmcen.plus.scorer import RMCENPlusScorer
+from recbole_rmcen.recommender.scorer import Files, Settings, TrainingData
+
+BASIS = "paths.channels.basis"
+_CANDIDATES = "candidates"
+
+
+def files(scorer: RMCENPlusScorer, has_users: bool) -> Files:
+    found = {run_folder.WEIGHTS: scorer.weights}
+    channels = scorer.features.channels[0]
+    if not isinstance(channels, TableChannels):
+        if has_users:
+            return found
+        raise UserError(
+            "This model has exact channels, which walk through every user's rows, so it cannot do "
+            "without them. Fit it again, with the default exact_channels_up_to."
+        )
+    tables = {name: table for name, table in channels.tables.items() if name != "friends"}
+    tables |= {_CANDIDATES: scorer.retriever.table} if scorer.retriever else {}
+    arrays = {
+        f"{name}/{part}": array for name in tables for part, array in tables[name]._asdict().items()
+    }
+    of_items = {name: each for name, each in scorer.features.of_items.items() if name != "basis"}
+    return found | {
+        run_folder.TABLES: arrays | of_items | {"vectors": scorer.item_vectors},
+        run_folder.CHANNELS: {
+            "channels": [each._asdict() for each in channels.listed],
+            "relations": scorer.relations.tolist(),
+        },
+    }
+
+
+def restore(data: TrainingData, settings: Settings, saved: Files) -> RMCENPlusScorer:
+    weights = saved[run_folder.WEIGHTS]
+    if run_folder.TABLES not in saved:
+        from recbole_rmcen.plus.fitting import from_weights
+
+        return from_weights(data, settings, weights)
+    arrays, described = saved[run_folder.TABLES], saved[run_folder.CHANNELS]
+    names = sorted({key.partition("/")[0] for key in arrays if "/" in key})
+    tables = {name: Table(*(arrays[f"{name}/{part}"] for part in Table._fields)) for name in names}
+    of_items = {name: each for name, each in arrays.items() if "/" not in name}
+    of_items["basis"], vectors = weights[BASIS], of_items.pop("vectors")
+    if {len(each) for each in (vectors, *of_items.values())} != {data.n_items}:
+        raise ValueError(f"{run_folder.TABLES} has other items")
+    if data.friends is not None:
+        from recbole_rmcen.plus.fitting import friend_tables
+
+        tables |= friend_tables(data)
+
+    popularity, retrieved = of_items["popularity"], tables.pop(_CANDIDATES, None)
+    listed = [Channel(**each) for each in described["channels"]]
+    channels: list[Channels] = [TableChannels(listed, tables, data.n_items)]
+    channels += [Spectrum(weights[BASIS], popularity)] if weights[BASIS].size else []
+    features = Features(channels, of_items, data.friends)
+    retriever = Retriever(retrieved, popularity) if retrieved else None
+    relations = np.array(described["relations"], np.int64)
+    return RMCENPlusScorer(data, settings, weights, vectors, features, retriever, relations)

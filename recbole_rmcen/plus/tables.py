@@ -1,0 +1,174 @@
+"""Fitting what the channels, the features and the candidates read, from positives and the KG."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from recbole_rmcen.core.rows import row_means
+from recbole_rmcen.plus.channels import FRIEND, MIXED, SHARED, USERS, Channel, Table
+from recbole_rmcen.plus.features import SMALLEST_SHARE
+from recbole_rmcen.plus.kg_paths import ANY, KGPaths
+from recbole_rmcen.plus.pruning import largest, pruned_product, thinned
+
+_MOST_ONWARD = 256
+"""A step through a user or an entity with more items goes on to only this many of them."""
+_ENTRIES_IN_ALL, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 32_000_000, 32, 256
+_MAX_RANK = 128
+_BASIS_NUMBERS_PER_ROW = 5
+"""Sparse data supports a low rank only: its factors hold at most this many numbers per row."""
+KG_WEIGHT = 0.2
+"""Of a step through the KG among the candidates, beside 1 for a step through users."""
+
+
+class Usage(NamedTuple):
+    """All that is taken from the positives. Each has a row for each item, and none for a user."""
+
+    popularity: np.ndarray
+    activity: np.ndarray
+    """The sum over its users of the log of their number of items + 1."""
+    shares: np.ndarray
+    """The sum of its shares of their histories."""
+    basis: np.ndarray
+    step: sp.csr_array
+    """To one of its users, and on to one of that user's items."""
+
+    @classmethod
+    def of(cls, history: sp.csr_array, basis: np.ndarray) -> "Usage":
+        popularity, single = history.sum(0), history.astype(np.float32)
+        to_users = row_means(single.T).astype(np.float32)
+        n_kept, weights = n_neighbours(history.shape[1]), 1 / np.sqrt(popularity + 1)
+        step = pruned_product(to_users, to_items(single), n_kept, weights)
+        activity = history.T @ np.log1p(history.sum(1))
+        return cls(popularity, activity, row_means(history).sum(0), basis, step)
+
+    def with_items(self, n_items: int) -> "Usage":
+        """The others have no users."""
+        rows = (0, n_items - len(self.popularity))
+        step = self.step.copy()
+        step.resize(n_items, n_items)
+        sums = (np.pad(each, rows) for each in (self.popularity, self.activity, self.shares))
+        return Usage(*sums, basis=np.pad(self.basis, (rows, (0, 0))), step=step)
+
+
+def n_neighbours(n_items: int) -> int:
+    """How many items a step from an item leads to."""
+    return min(max(_ENTRIES_IN_ALL // n_items, _FEWEST_NEIGHBOURS), _MOST_NEIGHBOURS)
+
+
+def to_items(history: sp.csr_array) -> sp.csr_array:
+    return row_means(thinned(history.astype(np.float32), _MOST_ONWARD)).astype(np.float32)
+
+
+def basis_rank(history: sp.csr_array, groups: Collection[str]) -> int:
+    rank = _BASIS_NUMBERS_PER_ROW * history.nnz // sum(history.shape)
+    return min(max(rank, 1), _MAX_RANK, *history.shape) * ("spectrum" in groups)
+
+
+def fit_basis(history: sp.csr_array, groups: Collection[str], seed: int) -> np.ndarray:
+    """The leading right singular vectors of the degree-normalised history."""
+    from sklearn.utils.extmath import randomized_svd  # A fitted model never needs it.
+
+    if not (rank := basis_rank(history, groups)):
+        return np.zeros((history.shape[1], 0), np.float32)
+    normalised = cosines(history) @ sp.diags_array(1 / np.sqrt(history.sum(0) + 1))
+    vectors = randomized_svd(normalised.astype(np.float32), rank, n_iter=3, random_state=seed)[2]
+    return np.ascontiguousarray(vectors.T)
+
+
+def cosines(history: sp.csr_array) -> sp.csr_array:
+    return sp.diags_array(np.maximum(history.sum(1), 1) ** -0.5) @ history
+
+
+def listed_channels(groups: Collection[str], paths: KGPaths, has_friends: bool) -> list[Channel]:
+    """C is a step through users, and K one through the KG."""
+    listed = []
+    if "cooccurrence" in groups:
+        listed += [
+            Channel("C", USERS, onward="C"),
+            Channel("C from the item", USERS, back="C.back"),
+            Channel("CC", USERS, onward="C", back="C.back"),
+        ]
+    if "knowledge" in groups:
+        starts = [(ANY, "shares"), (ANY, "rare"), *((step, "shares") for step in paths.by_relation)]
+        listed += [
+            Channel(f"{step} {start}", SHARED, start, step, f"{step}.back", f"{step}.returns")
+            for step, start in starts
+        ]
+        if "cooccurrence" in groups:
+            listed += [
+                Channel("CK", MIXED, onward="CK", back=f"{ANY}.back"),
+                Channel("KC", MIXED, onward=ANY, back="KC.back"),
+            ]
+    if "neighbours" in groups:
+        listed += [Channel("C rare", USERS, "rare", "C")]
+    if has_friends:
+        listed += [
+            Channel("friends", FRIEND, "friends", "friends"),
+            Channel("friends C", FRIEND, "friends", "friends", "C.back"),
+        ]
+    return listed
+
+
+def channel_tables(usage: Usage, paths: KGPaths, listed: list[Channel]) -> dict[str, Table]:
+    step, n_kept = usage.step, n_neighbours(len(usage.popularity))
+    # A walk is as likely as its reverse, but for the degrees at its ends.
+    degrees = np.maximum(usage.popularity, 1)
+    back = sp.diags_array(degrees) @ step @ sp.diags_array(1 / degrees)
+    found = {"C": step, "C.back": back}
+    used = {name for each in listed for name in (each.onward, each.back)}
+    for name in used & paths.steps.keys():
+        own = paths.steps[name]
+        found |= {name: own.there, f"{name}.back": own.back, f"{name}.returns": own.returns}
+    if "CK" in used:
+        found["CK"] = pruned_product(step, found[ANY], n_kept)
+        found["KC.back"] = pruned_product(back, found[f"{ANY}.back"], n_kept)
+    return {name: as_table(found[name]) for name in sorted(found)}
+
+
+def candidate_table(usage: Usage, paths: KGPaths, groups: Collection[str]) -> Table:
+    """Items by items: a step through users, plus one through the KG."""
+    table, n_kept = usage.step, n_neighbours(len(usage.popularity))
+    if "knowledge" in groups:
+        step, weights = paths.steps[ANY], np.sqrt(usage.popularity + 1)
+        onward = thinned(step.back.T.tocsr(), _MOST_ONWARD)
+        table = table + KG_WEIGHT * pruned_product(step.there, onward, n_kept, weights)
+    return as_table(largest(table, n_kept))
+
+
+def item_features(
+    usage: Usage, paths: KGPaths, groups: Collection[str], with_visitors: bool = False
+) -> dict[str, np.ndarray]:
+    """`traits` are of the scored item, and `tastes` are averaged over a history."""
+    popularity = usage.popularity
+    traits, of_kg = [np.log1p(popularity)], []
+    if "traits" in groups:
+        traits += [
+            np.log((usage.activity + 1) / (popularity + 0.5)),
+            np.log(usage.shares + SMALLEST_SHARE),
+        ]
+    if "knowledge" in groups:
+        related = paths.steps[ANY](popularity[:, None] / max(popularity.mean(), 1e-9))[:, 0]
+        of_kg = [np.log(related + SMALLEST_SHARE), np.log1p(paths.degrees), paths.neighbour_degrees]
+
+    def columns(listed: list[np.ndarray]) -> np.ndarray:
+        return np.ascontiguousarray(np.reshape(listed, (-1, len(popularity))).T, np.float32)
+
+    def tastes(n_others: np.ndarray) -> np.ndarray:
+        return columns([np.log1p(n_others), n_others == 0, *of_kg] if "taste" in groups else [])
+
+    found = {name: getattr(usage, name) for name in ("popularity", "activity", "shares", "basis")}
+    found |= {"traits": columns(traits + of_kg), "tastes": tastes(np.maximum(popularity - 1, 0))}
+    return found | ({"visitor_tastes": tastes(popularity)} if with_visitors else {})
+
+
+def as_table(matrix: sp.csr_array | np.ndarray) -> Table:
+    """A vector stands for a diagonal matrix."""
+    if isinstance(matrix, np.ndarray):
+        matrix = sp.csr_array((matrix, np.arange(len(matrix)), np.arange(len(matrix) + 1)))
+    return Table(
+        matrix.indptr.astype(np.int64),
+        matrix.indices.astype(np.int32, copy=False),
+        matrix.data.astype(np.float32, copy=False),
+    )

@@ -1,0 +1,86 @@
+"""Fitting the head, on training positives that are hidden a tenth at a time."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.ops import distributed
+from recbole_rmcen.plus.features import Features
+from recbole_rmcen.plus.fitting import fit_features
+from recbole_rmcen.plus.head import Head
+from recbole_rmcen.plus.holdout import Fold, folds
+from recbole_rmcen.plus.kg_paths import KGPaths
+from recbole_rmcen.plus.tables import Usage, basis_rank, fit_basis
+from recbole_rmcen.recommender.scorer import TrainingData
+
+# With more steps than this for its positives, the head learns small data by heart.
+_POSITIVES_PER_STEP, _FEWEST_STEPS, _MOST_STEPS = 12, 100, 4000
+_TOP_OF_A_RANKING = 40
+_MOST_WALKS = 20_000
+"""With exact channels, each user of each fold costs a walk over the whole graph, so without this
+limit the cost of fitting would grow with the square of the data."""
+
+
+class PathModel(nn.Module):
+    """The part of RMCENPlus that is not its vectors. Its state is the head and the basis."""
+
+    def __init__(
+        self, data: TrainingData, groups: Collection[str], width: int, is_exact: bool
+    ) -> None:
+        super().__init__()
+        self.data, self.groups, self.is_exact, self.kg = data, groups, is_exact, KGPaths(data)
+        basis = np.zeros((data.n_items, basis_rank(data.history, groups)), np.float32)
+        self.channels = nn.Module()
+        self.channels.register_buffer("basis", torch.from_numpy(basis))
+        self.usage = Usage.of(data.history, basis)
+        self.features = fit_features(data, self.usage, self.kg, groups, is_exact)
+        self.head = Head(self.features.size, width)
+
+    def current_features(self) -> Features:
+        """With the basis that the state has now."""
+        self.usage.basis[:] = self.channels.get_buffer("basis").cpu().numpy()
+        return self.features
+
+    def fit(self, n_examples: int) -> None:
+        """Learn from the training positives. torch's generator decides the draws."""
+        seed = int(torch.randint(2**31, ()))
+        steps = min(self.data.history.nnz, n_examples) // _POSITIVES_PER_STEP
+        self.head.fit(
+            *self._examples(n_examples, seed),
+            steps=min(max(steps, _FEWEST_STEPS), _MOST_STEPS),
+            odds=max(self.data.n_items / _TOP_OF_A_RANKING, 1),
+        )
+        self.fit_basis(seed)
+        for learnt in self.state_dict().values():  # Machines round differently.
+            distributed.total(learnt.mul_(distributed.rank == 0))
+
+    def fit_basis(self, seed: int) -> None:
+        if not (basis := self.channels.get_buffer("basis")).any():
+            basis.copy_(torch.from_numpy(fit_basis(self.data.history, self.groups, seed)))
+
+    def _examples(self, most: int, seed: int) -> tuple[Tensor, Tensor]:
+        generator, walks = np.random.default_rng(seed), _MOST_WALKS if self.is_exact else np.inf
+        positives, negatives = [], []
+        for fold in folds(self.data.history, self.data.friendships, most, generator, walks):
+            features = torch.from_numpy(self.fold_features(fold, seed)).to(self.head.first.weight)
+            n_positives = int(fold.is_positive.sum())
+            positives.append(features[:n_positives])
+            negatives.append(features[n_positives:])
+        return torch.cat(positives), torch.cat(negatives)
+
+    def fold_features(self, fold: Fold, seed: int) -> np.ndarray:
+        """Degrees, tables and the basis are all made again, as if the hidden rows did not exist."""
+        positives = Ragged.of_matrix(fold.history)
+        data = replace(self.data, positives=positives, friendships=fold.friendships)
+        usage = Usage.of(fold.history, fit_basis(fold.history, self.groups, seed))
+        features = fit_features(data, usage, self.kg, self.groups, self.is_exact)
+        found = np.zeros((len(fold.users), features.size), np.float32)
+        ours = distributed.share(fold.users)
+        order, people, items = data.by_user(fold.users[ours], fold.items[ours])
+        found[ours[order]] = features.in_pieces(people, items, np.asarray)
+        distributed.merge(found)
+        return found

@@ -1,0 +1,168 @@
+"""What a fitted model has to do to be served. All of it is in row numbers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from recbole_rmcen.core.catalogue import Catalogue
+from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.core.top import Scored
+
+if TYPE_CHECKING:
+    import scipy.sparse as sp
+
+Settings = Mapping[str, Any]
+Files = Mapping[str, Any]
+"""By the name of a file in a model's folder: arrays by their names, or what JSON can hold."""
+
+_SCORES_AT_ONCE = 1 << 22
+
+
+class Histories(NamedTuple):
+    """Of some people who are to be scored."""
+
+    users: np.ndarray
+    """Each one's row, which is 0 for a visitor."""
+    items: Ragged
+    """Their distinct positives, in order."""
+
+    def rows(self, places: np.ndarray) -> "Histories":
+        return Histories(self.users[places], self.items.rows(places))
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What a model was fitted on."""
+
+    n_items: int
+    n_entities: int
+    triples: np.ndarray
+    positives: Ragged
+    """Of each user."""
+    friendships: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, catalogue: Catalogue, users: np.ndarray, items: np.ndarray) -> "TrainingData":
+        """The pairs are the positives."""
+        n_users, n_items = catalogue.count("users"), catalogue.count("items")
+        if users.max(initial=0) >= n_users or items.max(initial=0) >= n_items:
+            raise ValueError("the rows have other users or items")
+        positives, n_entities = Ragged.of_pairs(users, items, n_users), catalogue.count("entities")
+        return cls(n_items, n_entities, catalogue.triples, positives, catalogue.friendships)
+
+    @property
+    def popularity(self) -> np.ndarray:
+        return np.bincount(self.positives.values, minlength=self.n_items)
+
+    @property
+    def n_users(self) -> int:
+        return self.positives.n_owners
+
+    def histories(self, users: np.ndarray) -> Histories:
+        return Histories(users, self.positives.rows(users))
+
+    def by_user(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, Histories, Ragged]:
+        """Some pairs' order by user; and in that order, the users and the items of each."""
+        order = np.argsort(users, kind="stable")
+        distinct, sizes = np.unique(users, return_counts=True)
+        return order, self.histories(distinct), Ragged.of_sizes(sizes, items[order])
+
+    @cached_property
+    def history(self) -> "sp.csr_array":
+        """Users by items, 1 for a positive."""
+        return self.positives.matrix(self.n_items)
+
+    @cached_property
+    def friends(self) -> Ragged | None:
+        if self.friendships is None:
+            return None
+        return Ragged.of_pairs(self.friendships[:, 0], self.friendships[:, 1], self.n_users)
+
+    def with_items(self, n_new: int, triples: np.ndarray) -> "TrainingData":
+        """They follow the other items. The head of each triple is a place among them.
+
+        There are no inverses, so a known item's neighbourhood stays as it was trained.
+        """
+        both = np.r_[self.triples, triples].astype(np.int64)
+        both[:, ::2] += n_new * (both[:, ::2] >= self.n_items)
+        both[len(self.triples) :, 0] = self.n_items + triples[:, 0]
+        sizes = {"n_items": self.n_items + n_new, "n_entities": self.n_entities + n_new}
+        return replace(self, triples=both, **sizes)
+
+
+class Scorer(ABC):
+    """It never changes, so threads may share it. What a model cannot do is an error."""
+
+    keeps_its_scale = False
+    """Whether a score means the same chance after training on more rows."""
+
+    def __init__(self, data: TrainingData, settings: Settings) -> None:
+        self.data, self.settings = data, settings
+
+    @classmethod
+    def restore(cls, data: TrainingData, settings: Settings, files: Files) -> "Scorer":
+        """From what `files` gave."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def scores(self, people: Histories, items: Ragged) -> np.ndarray:
+        """Of each person's `items`."""
+
+    def all_scores(self, people: Histories) -> np.ndarray:
+        """People by items."""
+        shape = len(people.users), self.data.n_items
+        return self.scores(people, Ragged.repeated(np.arange(shape[1]), shape[0])).reshape(shape)
+
+    def shortlist(self, people: Histories, hidden: Ragged, k: int) -> Scored:
+        """The items that compete for each person's list: k or more, if so many are not `hidden`."""
+        return Scored.of_table(self.all_scores(people), hidden)
+
+    @property
+    def people_at_once(self) -> int:
+        """For `shortlist`."""
+        return _SCORES_AT_ONCE // self.data.n_items + 1
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether one person's `shortlist` is a small request to the kernels."""
+        return self.data.n_items <= _SCORES_AT_ONCE // 4
+
+    def of_pairs(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Of known users, in any order."""
+        order, people, own = self.data.by_user(users, items)
+        scores = np.empty(len(users))
+        scores[order] = self.scores(people, own)
+        return scores
+
+    def n_blank(self, users: np.ndarray) -> int:
+        """How many of these users score 0 for every item."""
+        return 0
+
+    def check_serves_visitors(self) -> None:
+        raise self._cannot("Serving someone new")
+
+    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
+        """The parts of one score; see parts.py."""
+        raise self._cannot("An explanation")
+
+    def with_items(self, data: TrainingData) -> "Scorer":
+        """For data that has more items, which have no rows."""
+        raise self._cannot("Adding items")
+
+    def vectors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the users and of the items, for a vector index."""
+        raise self._cannot("Of the models whose score is no product of vectors, export")
+
+    def files(self, has_users: bool) -> Files:
+        """Without `has_users`, they hold nothing of any one user."""
+        raise self._cannot("Saving apart from a run")
+
+    def _cannot(self, task: str) -> UserError:
+        name = self.settings["model"]
+        return UserError(f"{task} needs RMCEN or RMCENPlus, and this run is of {name}.")
