@@ -240,11 +240,13 @@ def test_tab_separated_text_may_have_stray_quotes():
 
 
 def test_a_threshold_sets_rows_aside_with_a_count_and_a_repeat_keeps_its_best(caplog):
+    caplog.set_level("INFO", "recbole_rmcen")
     table = "user;item;rating;time\na;7;2;1\nb;7;3,5;2\na;7;5;4\nc;7;4,5;3\na;7;5;3\n"
     assert imported(table, threshold=4) == [["c", "7", "4.5", "3"], ["a", "7", "5", "3"]]
-    assert "lines 2, 4: merged 2 repeats of a user and an item" in caplog.text
+    assert "lines 2, 4: merged 2 repeats of a user and an item. They are kept" in caplog.text
     assert "1 dislike, rated below 4, of 3 rows" in caplog.text
     assert written("dislikes.inter") == [["b", "7", "3.5", "2"]]
+    assert written("repeats.inter") == [["a", "7", "2", "1"], ["a", "7", "5", "4"]]
 
 
 def test_labels_are_kept():

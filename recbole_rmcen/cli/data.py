@@ -11,6 +11,22 @@ from recbole_rmcen.cli.output import print_counts, print_report
 from recbole_rmcen.files.tables.headings import KINDS, ROLES
 
 _DATA_PATH = click.option("--data_path", type=PATH, default="dataset", show_default=True)
+_TABLES = [
+    click.option(
+        "--interactions", type=PATH, required=True, help="user, item; label, rating, time, weight."
+    ),
+    click.option("--kg", type=PATH, help="head, relation, tail."),
+    click.option("--item-attributes", type=PATH, help="item, and a column for each attribute."),
+    click.option("--link", type=PATH, help="item, entity.  [default: equal ids]"),
+    click.option("--social", type=PATH, help="user, friend."),
+    click.option("--names", type=PATH, help="item, name."),
+    click.option(
+        "--threshold", type=float, help="Lower ratings are dislikes.  [default: the scale's middle]"
+    ),
+    click.option("--time-format", help="Such as %d/%m/%Y, where dates are ambiguous."),
+    click.option("--attributes", help="The columns that become triples.  [default: all]"),
+    click.option("--list-separator", default="|", show_default=True, help="Within an attribute."),
+]
 _FORMAT = {
     "header": "The header that a file lacks, such as user,item,rating or kg=head,relation,tail.",
     "encoding": "Of the files that are not UTF-8, such as cp1252.",
@@ -37,31 +53,55 @@ def _by_table(_: Any, option: click.Parameter, values: tuple[str, ...]) -> dict[
     return found or None
 
 
-def _table_options(command: Callable[..., None]) -> Callable[..., None]:
-    for role in reversed(ROLES):
-        command = click.option(f"--{role}-column", multiple=True, metavar="HEADING")(command)
-    for name, text in reversed(_FORMAT.items()):
-        settings: dict[str, Any] = {"multiple": True, "callback": _by_table, "help": text}
-        command = click.option(f"--{name}", metavar="[TABLE=]VALUE", **settings)(command)
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags that name tables and say how to read them.
+
+    Args:
+        command: A function that takes `**given`, and hands that to `table_keywords`.
+
+    Returns:
+        The function, for `click.command`.
+
+    Example:
+        @click.command(context_settings=EITHER_SPELLING)
+        @table_options
+        def count(**given):
+            print(len(read_data(**table_keywords(given)).events))
+    """
+    by_table: dict[str, Any] = {"multiple": True, "callback": _by_table, "metavar": "[TABLE=]VALUE"}
+    options = [
+        *_TABLES,
+        *(click.option(f"--{name}", help=text, **by_table) for name, text in _FORMAT.items()),
+        *(click.option(f"--{role}-column", multiple=True, metavar="HEADING") for role in ROLES),
+    ]
+    for option in reversed(options):
+        command = option(command)
     return command
+
+
+def table_keywords(given: dict[str, Any]) -> dict[str, Any]:
+    """Take the values of `table_options` out of a command's arguments.
+
+    Args:
+        given: What click parsed. The command's other arguments stay in it.
+
+    Returns:
+        The keywords for `read_data` or `import_data`, with `interactions` and `kg`.
+
+    Example:
+        tables = table_keywords(given)
+        import_data(**tables, **given)
+    """
+    from recbole_rmcen.files.tables.options import TABLE_OPTIONS
+
+    given["columns"] = {role: names for role in ROLES if (names := given.pop(f"{role}_column"))}
+    return {name: given.pop(name) for name in ("interactions", "kg", *TABLE_OPTIONS)}
 
 
 @data.command("import", context_settings=EITHER_SPELLING)
 @click.option("--dataset", required=True, help="The name of the new data set.")
 @_DATA_PATH
-@click.option("--interactions", type=PATH, required=True, help="user, item; label, rating, time.")
-@click.option("--kg", type=PATH, help="head, relation, tail.")
-@click.option("--item-attributes", type=PATH, help="item, and a column for each attribute.")
-@click.option("--link", type=PATH, help="item, entity.  [default: equal ids]")
-@click.option("--social", type=PATH, help="user, friend.")
-@click.option("--names", type=PATH, help="item, name.")
-@click.option(
-    "--threshold", type=float, help="Lower ratings are dislikes.  [default: the scale's middle]"
-)
-@click.option("--time-format", help="Such as %d/%m/%Y, where dates are ambiguous.")
-@click.option("--attributes", help="The columns that become triples.  [default: all]")
-@click.option("--list-separator", default="|", show_default=True, help="Within an attribute.")
-@_table_options
+@table_options
 def import_tables(**given: Any) -> None:
     """Turn your own tables into atomic files in DATA_PATH/DATASET.
 
@@ -71,8 +111,8 @@ def import_tables(**given: Any) -> None:
     """
     from recbole_rmcen.files.tables.importing import import_data
 
-    columns = {role: names for role in ROLES if (names := given.pop(f"{role}_column"))}
-    print_counts(import_data(**given, columns=columns))
+    tables = table_keywords(given)
+    print_counts(import_data(**tables, **given))
 
 
 @data.command()

@@ -47,6 +47,12 @@ def to_numbers(origin: Origin, column: pd.Series, required: bool = False) -> pd.
     return numbers
 
 
+def non_numbers(column: pd.Series) -> pd.Series:
+    """The values that `to_numbers` would refuse."""
+    numbers, absent = _numbers(column)
+    return column[~np.isfinite(numbers) & ~absent]
+
+
 def numbers_if_any(column: pd.Series) -> np.ndarray:
     """NaN for what is no number."""
     return _numbers(column)[0].to_numpy()

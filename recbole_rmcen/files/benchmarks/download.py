@@ -13,6 +13,7 @@ import pooch
 import requests
 
 from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.files.writing import write_whole
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ def fetch(benchmark: str, downloads: Sequence[Download], terms: str) -> Path:
     for download in downloads:
         for member in download.members:
             with zipfile.ZipFile(folder / download.name) as archive:
-                (folder / Path(member).name).write_bytes(archive.read(member))
+                write_whole(folder / Path(member).name, archive.read(member))
     return folder
 
 

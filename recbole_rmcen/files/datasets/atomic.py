@@ -1,7 +1,5 @@
 """RecBole's atomic files: a `name:type` header, one separator, no quoting. Ids stay text."""
 
-import filecmp
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -16,6 +14,7 @@ from recbole_rmcen.files.fields import Dialect, first_lines, take_columns
 from recbole_rmcen.files.problems import Origin
 from recbole_rmcen.files.text import NAME_THE_ENCODING, read_text
 from recbole_rmcen.files.values import require_ids, to_numbers
+from recbole_rmcen.files.writing import staged
 
 PAIRS = ["user_id", "item_id"]
 TRIPLES = ["head_id", "relation_id", "tail_id"]
@@ -23,13 +22,14 @@ LINKS = ["item_id", "entity_id"]
 FRIENDS = ["source_id", "target_id"]
 
 # What an import writes beside the files that RecBole reads, by the end of the file's name.
-SETTINGS, DISLIKES, LEAKS = "rmcen.yaml", "dislikes.inter", "leaks.kg"
+SETTINGS, LEAKS = "rmcen.yaml", "leaks.kg"
+DISLIKES, REPEATS = "dislikes.inter", "repeats.inter"
 
 Tables = dict[str, pd.DataFrame]
 """By the end of their file's name: `kg`, `link`, `net`, `names`, and `inter` or `train.inter`."""
 
 _TYPES = ("token", "float", "token_seq", "float_seq")
-_FLOATS = ("label", "rating", "timestamp")
+_FLOATS = ("label", "rating", "timestamp", "weight")
 _ROWS_AT_ONCE = 1 << 20
 
 
@@ -103,31 +103,15 @@ def dataset_folder(data_path: str | Path, name: str) -> Path:
 
 def write_dataset(tables: Tables, folder: Path, settings: str | None = None) -> None:
     """All of the files or none. Nothing is overwritten; the same files again are no error."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(
-        prefix=".unfinished-", dir=folder if folder.exists() else folder.parent
-    ) as scratch:
-        (staged := Path(scratch, folder.name)).mkdir()
+    with staged(folder, "change dataset or data_path", allow_equal=True) as scratch:
         for suffix, table in tables.items():
-            _write_atomic(staged / f"{folder.name}.{suffix}", table)
+            _write_atomic(scratch / f"{folder.name}.{suffix}", table)
         if settings is not None:
-            (staged / f"{folder.name}.{SETTINGS}").write_bytes(settings.encode())
-        for suffix in (DISLIKES, SETTINGS):
+            (scratch / f"{folder.name}.{SETTINGS}").write_bytes(settings.encode())
+        for suffix in (DISLIKES, REPEATS, SETTINGS):
             name = f"{folder.name}.{suffix}"
-            if (folder / name).exists() and not (staged / name).exists():
+            if (folder / name).exists() and not (scratch / name).exists():
                 raise UserError(f"{folder / name} is from an earlier import. Remove it.")
-        for written in sorted(staged.iterdir()):
-            target = folder / written.name
-            if target.exists() and not filecmp.cmp(target, written, shallow=False):
-                raise UserError(
-                    f"{target} exists and differs. Remove it, or change dataset or data_path."
-                )
-        if not folder.exists():
-            staged.rename(folder)
-            return
-        for written in list(staged.iterdir()):
-            if not (folder / written.name).exists():
-                written.rename(folder / written.name)
 
 
 def _write_atomic(path: Path, table: pd.DataFrame) -> None:
@@ -143,8 +127,8 @@ def _write_atomic(path: Path, table: pd.DataFrame) -> None:
 
 
 def sizes(tables: Tables) -> dict[str, int]:
-    """`items` counts those that have a row or a link."""
-    parts = [table for suffix, table in tables.items() if suffix.endswith("inter")]
+    """`items` counts those that have a row or a link, and `rows` no repeats."""
+    parts = [table for end, table in tables.items() if end.endswith("inter") and end != REPEATS]
     kg, link = tables["kg"], tables["link"]
 
     def n_distinct(*columns: pd.Series) -> int:

@@ -20,7 +20,12 @@ def read_friendships(path: Path, users: np.ndarray, separator: str, encoding: st
     with Origin(path) as origin:
         table = read_atomic(origin, FRIENDS, separator, encoding)
     known = pd.Index(users[1:], dtype=table[FRIENDS[0]].dtype)
-    table = among(origin, table, known)
+    return in_both_directions(among(origin, table, known), users)
+
+
+def in_both_directions(table: pd.DataFrame, users: np.ndarray | list[str]) -> np.ndarray:
+    """The distinct pairs, as places in `users`, which has them all."""
+    known = pd.Index(users[1:], dtype=table[FRIENDS[0]].dtype)
     pairs = np.c_[tuple(known.get_indexer(table[name]) + 1 for name in FRIENDS)]
     return np.unique(np.r_[pairs, pairs[:, ::-1]], axis=0)
 

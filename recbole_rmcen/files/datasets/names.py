@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.files.datasets.atomic import read_atomic
 from recbole_rmcen.files.problems import Origin
@@ -24,6 +26,11 @@ def read_names(
         )
     if "name" not in table or table["name"].dtype == float:
         raise UserError(f"{path} needs the column name:token.")
+    return names_by_kind(table, ids)
+
+
+def names_by_kind(table: pd.DataFrame, ids: dict[str, list[str]]) -> dict[str, dict[str, str]]:
+    """`table` has the columns `kind`, `id` and `name`."""
     table = table.dropna().drop_duplicates(["kind", "id"]).astype(object)
     names = {}
     for kind, plural in _KINDS.items():

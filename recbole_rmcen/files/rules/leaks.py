@@ -11,6 +11,8 @@ from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.core.rows import pair_matrix
 from recbole_rmcen.files.problems import Origin, note
 
+SHOWS_THE_TEST = "would show a model its test rows"
+
 _BY_CHANCE = 1e-6
 _PREFIXES = (r"^.*[:/#]", r"^(?i:user|u)[_.-]?", r"^\D+")
 """What may stand before a user's id in an entity's, as in user:ann, user_ann or C17."""
@@ -45,23 +47,25 @@ def repeated_interactions(
     return leaks | (np.bincount(kinds, leaks, len(names)) > np.bincount(kinds) / 2)[kinds]
 
 
-def note_leak(origin: object, relations: pd.Series) -> None:
+def note_leak(origin: object, relations: pd.Series, harm: str = SHOWS_THE_TEST) -> None:
     """`relations` has the relation of each triple that repeats the interactions."""
     for name, count in relations.astype(object).value_counts(sort=False).items():
         note(
-            f"{origin}: the relation {name!r} repeats the interactions, and would show a model "
-            f"its test rows. No model gets these {counted(count, 'triple')}."
+            f"{origin}: the relation {name!r} repeats the interactions, and {harm}. "
+            f"No model gets these {counted(count, 'triple')}."
         )
 
 
-def without_leaks(origin: Origin, triples: pd.DataFrame, leaks: np.ndarray) -> pd.DataFrame:
+def without_leaks(
+    origin: Origin, triples: pd.DataFrame, leaks: np.ndarray, harm: str = SHOWS_THE_TEST
+) -> pd.DataFrame:
     if leaks.all():
         names = ", ".join(map(repr, triples.iloc[:, 1].unique()))
         raise UserError(
-            f"{origin} only repeats the interactions, in {names}, and would show a model its test "
-            "rows. Give it some knowledge about the items."
+            f"{origin} only repeats the interactions, in {names}, and {harm}. "
+            "Give it some knowledge about the items."
         )
-    note_leak(origin, triples.iloc[:, 1][leaks])
+    note_leak(origin, triples.iloc[:, 1][leaks], harm)
     return triples[~leaks] if leaks.any() else triples
 
 

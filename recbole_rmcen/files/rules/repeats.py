@@ -15,13 +15,17 @@ def merge_repeats(
     what: str,
     order: Sequence[pd.Series] = (),
 ) -> pd.DataFrame:
-    """Of the rows with one key, the first stays: by the columns of `order`, then by line."""
-    involved = np.flatnonzero(table.duplicated(key, keep=False))
-    if not len(involved):
-        return table
-    ranks = [involved, *(column.to_numpy(dtype=float)[involved] for column in reversed(order))]
-    involved = involved[np.lexsort(ranks)]
-    merged = np.zeros(len(table), dtype=bool)
-    merged[involved[table.iloc[involved].duplicated(key)]] = True
+    """Without the rows that `are_repeats` finds, which the log counts."""
+    merged = are_repeats(table, key, order)
     origin.note(table.index[merged], f"merged {{}} of {what}.", noun="repeat")
-    return table[~merged]
+    return table[~merged] if merged.any() else table
+
+
+def are_repeats(table: pd.DataFrame, key: list[str], order: Sequence[pd.Series] = ()) -> np.ndarray:
+    """Of the rows with one key, all are but the first: by the columns of `order`, then by line."""
+    found = np.zeros(len(table), dtype=bool)
+    if len(involved := np.flatnonzero(table.duplicated(key, keep=False))):
+        ranks = [involved, *(column.to_numpy(dtype=float)[involved] for column in reversed(order))]
+        involved = involved[np.lexsort(ranks)]
+        found[involved[table.iloc[involved].duplicated(key)]] = True
+    return found

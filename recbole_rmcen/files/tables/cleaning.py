@@ -1,4 +1,4 @@
-"""Reading each table of an import, checking its values and merging its repeats."""
+"""Reading each table and checking its values. Repeats are merged, but for the interactions'."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -10,13 +10,21 @@ import pandas as pd
 from recbole_rmcen.core.cells import LIST_JOINT
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.files.cells import ROUNDED
+from recbole_rmcen.files.problems import note
 from recbole_rmcen.files.rules.linking import one_entity_each
 from recbole_rmcen.files.rules.ratings import Scale
 from recbole_rmcen.files.rules.repeats import merge_repeats
 from recbole_rmcen.files.tables.feedback import rating_scale
 from recbole_rmcen.files.tables.headings import KINDS, NO_COLUMN, Headings, plain
 from recbole_rmcen.files.tables.reading import Format, Source, Table, read_table
-from recbole_rmcen.files.values import holds, require_ids, to_labels, to_numbers, to_times
+from recbole_rmcen.files.values import (
+    holds,
+    non_numbers,
+    require_ids,
+    to_labels,
+    to_numbers,
+    to_times,
+)
 
 log = logging.getLogger(__name__)
 
@@ -40,12 +48,7 @@ class Cleaner:
             elif name == "link":
                 rows = one_entity_each(origin, rows, "item", "entity")
         if name == "interactions":
-            # The highest rating stays, so the positives are the same for any later threshold.
-            order = [-rows[role] for role in ("label", "rating") if role in rows]
-            if scale := rating_scale(table):
-                self.scale, order[-1] = scale, order[-1].where(scale.holds(rows["rating"]))
-            order += [rows["time"]] if "time" in rows else []
-            rows = merge_repeats(origin, rows, ["user", "item"], "a user and an item", order)
+            self.scale = rating_scale(table)
         elif name in ("kg", "social"):
             rows = merge_repeats(origin, rows, list(rows), "a triple" if name == "kg" else "a pair")
         return replace(table, rows=rows)
@@ -65,7 +68,10 @@ class Cleaner:
         kind, chosen = KINDS[name], dict(self.columns)
         if first := self._read.get("interactions"):  # Its heading for items is a likely one.
             chosen["item"] = [*chosen.get("item", ()), first.headings[first.places["item"]]]
-        table = read_table(self.sources[name], Headings(kind, chosen, name), self.formats[name])
+        finder = Headings(kind, chosen, name)
+        table = read_table(self.sources[name], finder, self.formats[name])
+        if "weight" in kind.optional and "weight" not in chosen:
+            table = _with_sure_weights(table, finder)
         self._read[name] = replace(table, rows=table.rows.iloc[:0])
         roles = [f"{role} = {table.headings[place]}" for role, place in table.places.items()]
         unused = [h for at, h in enumerate(table.headings) if h and at not in table.places.values()]
@@ -91,6 +97,25 @@ class Cleaner:
             rows["rating"] = to_numbers(origin, rows["rating"], self.threshold is not None)
         if "time" in rows:
             rows["time"] = to_times(origin, rows["time"], self.time_format)
+        if "weight" in rows:
+            rows["weight"] = to_numbers(origin, rows["weight"])
+
+
+def _with_sure_weights(table: Table, finder: Headings) -> Table:
+    """Nobody asked for a column that is only guessed, so a doubt about it is no error."""
+    found = [repr(table.headings[at]) for at in finder.candidates("weight", table.headings)]
+    if len(found) > 1:
+        note(
+            f"{table.origin}: the weight could be {' or '.join(found)}, so none is used. Choose "
+            "with --weight-column.",
+            loss=False,
+        )
+    elif found and len(texts := non_numbers(table.rows["weight"])):
+        where, text = table.origin.at(texts.index[0]), str(texts.iloc[0])[:60]
+        note(f"{where}: {text!r} is not a number, so {found[0]} is not used as weights.", False)
+        places = {role: at for role, at in table.places.items() if role != "weight"}
+        return replace(table, rows=table.rows.drop(columns="weight"), places=places)
+    return table
 
 
 def _check_ids(table: Table, role: str) -> None:

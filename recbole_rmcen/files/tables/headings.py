@@ -74,6 +74,7 @@ KINDS = {
                 "time date datetime ts createdat eventtime eventtimestamp unixtime unixreviewtime "
                 "orderdate purchasedate invoicedate ratedat",
             ),
+            "weight": _words("weight quantity qty count plays playcount listens listencount"),
         },
     ),
     "kg": Kind(
@@ -123,13 +124,15 @@ class Headings:
         return len(fields) == 1 and fields[0] in self.ids
 
     def n_missing(self, headings: Sequence[str]) -> int:
-        return sum(not self._candidates(role, headings) for role in self.kind.required)
+        return sum(not self.candidates(role, headings) for role in self.kind.required)
 
     def places(self, where: object, headings: Sequence[str]) -> dict[str, int]:
         found: dict[str, int] = {}
         listed = f"Its columns are {', '.join(repr(each[:40]) for each in headings[:50])}."
         for role in self.kind.required | self.kind.optional:
-            candidates = self._candidates(role, headings)
+            candidates = self.candidates(role, headings)
+            if len(candidates) > 1 and role == "weight" and role not in self.chosen:
+                continue  # The table is of use without weights.
             if len(candidates) > 1:
                 which = " or ".join(repr(headings[place]) for place in candidates)
                 raise UserError(
@@ -155,7 +158,7 @@ class Headings:
             return f"It needs a header with one {needed}."
         return f"Choose with {' and '.join(f'--{role}-column' for role in roles)}."
 
-    def _candidates(self, role: str, headings: Sequence[str]) -> list[int]:
+    def candidates(self, role: str, headings: Sequence[str]) -> list[int]:
         chosen = self.chosen.get(role, ())
         if NO_COLUMN in chosen and role in self.kind.optional:
             return []

@@ -1,29 +1,21 @@
 """A user's own tables, turned into the atomic files of a data set."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 import yaml
 
-from recbole_rmcen.core.errors import UserError, counted
+from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.files.datasets import atomic
-from recbole_rmcen.files.datasets.friends import among
-from recbole_rmcen.files.fields import TEXT
-from recbole_rmcen.files.problems import Origin, each_of, note
-from recbole_rmcen.files.rules.leaks import repeated_interactions, without_leaks
-from recbole_rmcen.files.rules.linking import unlinked_error
+from recbole_rmcen.files.rules.leaks import SHOWS_THE_TEST
 from recbole_rmcen.files.rules.ratings import Scale
-from recbole_rmcen.files.rules.repeats import merge_repeats
-from recbole_rmcen.files.tables import feedback, options
-from recbole_rmcen.files.tables.attributes import attribute_triples
-from recbole_rmcen.files.tables.cleaning import Cleaner
-from recbole_rmcen.files.tables.names import display_names
-from recbole_rmcen.files.tables.options import ByTable
+from recbole_rmcen.files.rules.repeats import are_repeats
+from recbole_rmcen.files.tables import feedback
+from recbole_rmcen.files.tables.inputs import catalogue_tables, read_tables
+from recbole_rmcen.files.tables.options import TableOptions
 from recbole_rmcen.files.tables.reading import Source, Table
 
 log = logging.getLogger(__name__)
@@ -37,66 +29,59 @@ def import_data(
     interactions: Source,
     kg: Source | None = None,
     *,
-    item_attributes: Source | None = None,
-    link: Source | None = None,
-    social: Source | None = None,
-    names: Source | None = None,
     data_path: str | Path = "dataset",
-    threshold: float | None = None,
-    columns: Mapping[str, str | Sequence[str]] | None = None,
-    time_format: str | None = None,
-    attributes: str | Sequence[str] | None = None,
-    list_separator: str = "|",
-    header: ByTable[str | Sequence[str]] = None,
-    encoding: ByTable[str] = None,
-    separator: ByTable[str] = None,
-    escape: ByTable[str] = None,
-    quoting: ByTable[bool] = None,
-    sheet: ByTable[str] = None,
+    **options: Unpack[TableOptions],
 ) -> dict[str, int]:
-    """Write `data_path/dataset/` from data frames or files, and return the data set's counts.
+    """Write `data_path/dataset/` from data frames or files. docs/import.md has the rules.
 
-    `columns` maps a role, such as `user`, to its heading. docs/import.md has the rest.
+    Args:
+        dataset: The name of the new data set.
+        interactions: A data frame or the path of a file, with users and items.
+        kg: Likewise, with heads, relations and tails. Without it, `item_attributes` is needed.
+        data_path: The folder of data sets.
+        **options: The tables `item_attributes`, `link`, `social` and `names`; and `threshold`,
+            `columns`, `time_format`, `attributes`, `list_separator`, `header`, `encoding`,
+            `separator`, `escape`, `quoting` and `sheet`. `TableOptions` describes each.
+
+    Returns:
+        The counts of users, items, rows, entities, relations and triples.
+
+    Example:
+        import_data("shop", "orders.csv", item_attributes="products.csv", columns={"user": "who"})
     """
     folder = atomic.dataset_folder(data_path, dataset)
-    if kg is None and item_attributes is None:
+    if kg is None and options.get("item_attributes") is None:
         raise UserError("The items need some knowledge: give --kg, --item-attributes or both.")
-    if kg is None and link is not None:
-        raise UserError("--link ties items to the entities of --kg, which is not given.")
-    given = {
-        "interactions": interactions,
-        "kg": kg,
-        "item_attributes": item_attributes,
-        "link": link,
-        "social": social,
-        "names": names,
-    }
-    sources = {name: source for name, source in given.items() if source is not None}
-    formats = options.formats(
-        sources,
-        header=header,
-        encoding=encoding,
-        separator=separator,
-        escape=escape,
-        quoting=quoting,
-        sheet=sheet,
-    )
-    cleaner = Cleaner(sources, formats, options.chosen_columns(columns), threshold, time_format)
-    read = dict(zip(sources, each_of(*(partial(cleaner.table, n) for n in sources)), strict=True))
-    cleaner.check_columns_were_found()
-
-    tables, settings = _interactions(read["interactions"], cleaner.scale, threshold)
-    chosen = None if attributes is None else options.listed(attributes)
-    tables |= _knowledge(read, chosen, list_separator)
-    if friends := read.get("social"):
-        users = pd.Index(read["interactions"].rows["user"].unique())
-        tables["net"] = among(friends.origin, friends.rows.set_axis(atomic.FRIENDS, axis=1), users)
-    if len(named := display_names(read, tables)):
-        tables["names"] = named
+    read, scale = read_tables(interactions, kg, options)
+    threshold = options.get("threshold")
+    read["interactions"], repeats = _one_row_each(read["interactions"], scale, threshold)
+    tables, settings = _interactions(read["interactions"], scale, threshold)
+    tables |= repeats | catalogue_tables(read, options, SHOWS_THE_TEST)
     text = _ABOUT_SETTINGS + yaml.safe_dump(settings, default_flow_style=None)
     atomic.write_dataset(tables, folder, text if settings else None)
     log.info("Wrote %s.", folder)
     return atomic.sizes(tables)
+
+
+def _one_row_each(
+    table: Table, scale: Scale | None, threshold: float | None
+) -> tuple[Table, atomic.Tables]:
+    """A row for each pair, since RecBole would split a pair's rows; and the file of the others."""
+    rows = table.rows
+    # The highest rating stays, so the positives are the same for any later threshold.
+    order = [-rows[role] for role in ("label", "rating") if role in rows]
+    if scale:
+        order[-1] = order[-1].where(scale.holds(rows["rating"]))
+    order += [rows["time"]] if "time" in rows else []
+    is_repeat = are_repeats(rows, ["user", "item"], order)
+    if not is_repeat.any():
+        return table, {}
+    repeats = rows[is_repeat].rename(columns=_FIELDS)
+    if threshold is not None and "label" in rows:
+        repeats["label"] = np.where(repeats["rating"] < threshold, 0.0, repeats["label"])
+    text = f"merged {{}} of a user and an item. They are kept, in the .{atomic.REPEATS} file."
+    table.origin.note(repeats.index, text, noun="repeat", loss=False)
+    return replace(table, rows=rows[~is_repeat]), {atomic.REPEATS: repeats}
 
 
 def _interactions(
@@ -116,47 +101,3 @@ def _interactions(
     if how := feedback.split_by_time(table, table.rows[~is_low]):
         settings["eval_args"] = how
     return tables, settings
-
-
-def _knowledge(
-    read: dict[str, Table], attributes: list[str] | None, list_separator: str
-) -> atomic.Tables:
-    kg, link, described = (read.get(name) for name in ("kg", "link", "item_attributes"))
-    used = read["interactions"].rows["item"].drop_duplicates()
-    listed = [table.rows["item"] for table in (link, described) if table]
-    items = pd.Index(pd.concat([used, *listed]).unique())
-    # Without links, an item is the entity of its own id. With them, that id may be another's.
-    # pandas 2 cannot add a str to TEXT.
-    entities = pd.Series("item:" + items.astype(object) if link else items, items, TEXT)
-    if link:
-        entities.loc[link.rows["item"]] = link.rows["entity"].array
-
-    parts = [kg.rows.set_axis(atomic.TRIPLES, axis=1)] if kg else []
-    if described:
-        made = attribute_triples(described, attributes, list_separator)
-        made = merge_repeats(described.origin, made, list(made), "a value")
-        heads = entities.loc[made.pop("item_id")].array
-        parts.append(made.assign(head_id=heads)[atomic.TRIPLES])
-    triples = pd.concat(parts, ignore_index=True)
-    if kg and described:
-        triples = triples.drop_duplicates()
-    leaks = repeated_interactions(read["interactions"].rows[["user", "item"]], triples, entities)
-    set_aside = {atomic.LEAKS: triples[leaks]} if leaks.any() else {}
-    origin = Origin(" with ".join(str(table.origin) for table in (kg, described) if table))
-    triples = without_leaks(origin, triples, leaks)
-
-    in_triples = pd.Index(pd.concat([triples["head_id"], triples["tail_id"]]).unique())
-    informed = pd.Series(in_triples.get_indexer(entities) >= 0, items)
-    lacking = used[~informed.loc[used].to_numpy()]
-    if len(lacking) == len(used):
-        remedy = f"Check {link.origin}." if link else "Ids must be equal, or be tied by --link."
-        raise unlinked_error(used, in_triples, remedy)
-    read["interactions"].origin.note(
-        lacking.index, f"no knowledge of {{}} of {len(used):,}. The rows stay.", "item", loss=False
-    )
-    if n_new := len(items) - len(used):
-        note(f"The catalogue also has {counted(n_new, 'item')} with no rows.", loss=False)
-    # An item with no rows is in the catalogue only through its link.
-    kept = entities[informed | (np.arange(len(items)) >= len(used))]
-    links = kept.rename_axis("item_id").reset_index(name="entity_id")
-    return {"kg": triples, "link": links} | set_aside

@@ -1,11 +1,12 @@
 """What the user says about the tables of an import, checked."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from dataclasses import fields
+from typing import Any, TypeAlias, TypedDict, TypeVar
 
 from recbole_rmcen.core.errors import UserError, did_you_mean
 from recbole_rmcen.files.tables.headings import ROLES
-from recbole_rmcen.files.tables.reading import Format
+from recbole_rmcen.files.tables.reading import Format, Source
 
 Value = TypeVar("Value")
 ByTable: TypeAlias = Value | Mapping[str, Value] | None
@@ -15,12 +16,51 @@ OTHER_TABLES = "*"
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
 
 
+class TableOptions(TypedDict, total=False):
+    """The keywords of `import_data` and `read_data`. Each table is a data frame or a path."""
+
+    item_attributes: Source | None
+    """Items, with a column for each attribute."""
+    link: Source | None
+    """Items and their entities in the KG. Without it, an item is the entity of the same id."""
+    social: Source | None
+    """Users and their friends."""
+    names: Source | None
+    """Items or entities, and their display names."""
+    threshold: float | None
+    """Lower ratings are dislikes. The default is the middle of their scale."""
+    columns: Mapping[str, str | Sequence[str]] | None
+    """The heading of a role such as `user`, or `none` to leave an optional role out."""
+    time_format: str | None
+    """Such as `%d/%m/%Y`, where dates are ambiguous."""
+    attributes: str | Sequence[str] | None
+    """The columns of `item_attributes` that become triples. The default is all."""
+    list_separator: str
+    """What separates the values within an attribute. The default is a bar."""
+    header: ByTable[str | Sequence[str]]
+    """The header that a file lacks."""
+    encoding: ByTable[str]
+    """Of the files that are not UTF-8."""
+    separator: ByTable[str]
+    """Needed if it is none of tab, comma, semicolon, bar, `::` and space."""
+    escape: ByTable[str]
+    """The character that escapes quotes."""
+    quoting: ByTable[bool]
+    """False if quotes are ordinary characters."""
+    sheet: ByTable[str]
+    """The sheet of a workbook."""
+
+
+TABLE_OPTIONS = tuple(TableOptions.__annotations__)
+
+
 def listed(names: str | Sequence[str]) -> list[str]:
     return [str(name).strip() for name in (names.split(",") if isinstance(names, str) else names)]
 
 
-def formats(tables: Iterable[str], **options: Any) -> dict[str, Format]:
+def formats(tables: Iterable[str], keywords: Mapping[str, Any]) -> dict[str, Format]:
     """A header without a table's name is that of the interactions, since no two are alike."""
+    options = {field.name: keywords.get(field.name) for field in fields(Format)}
     if options["header"] is not None and not isinstance(options["header"], Mapping):
         options["header"] = {OTHER_TABLES: options["header"]}
     found: dict[str, dict[str, Any]] = {table: {} for table in tables}

@@ -2,9 +2,10 @@
 
 import io
 import json
+import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import TypeAlias
@@ -33,7 +34,7 @@ from recbole_rmcen.files.values import unix_seconds
 Source: TypeAlias = str | Path | pd.DataFrame
 Row = tuple[int, list[str]]
 
-NUMERIC_ROLES = ("label", "rating", "time")
+NUMERIC_ROLES = ("label", "rating", "time", "weight")
 _SEPARATORS = ("\t", "::", ";", ",", "|", " ")
 _LINES_SEARCHED = 30
 _JSON_LIST = re.compile(r"\s*\[\s*(\{|\]\s*\Z)")
@@ -66,6 +67,9 @@ class Table:
     places: dict[str, int]
     is_typed: bool = True
     """Whether its source has numbers as well as text."""
+    originals: dict[str, pd.Series] = field(default_factory=dict)
+    """Of a data frame or Parquet: the columns of users and items, in their own types."""
+    is_parquet: bool = False
 
 
 def read_table(source: Source, finder: Headings, form: Format) -> Table:
@@ -73,10 +77,16 @@ def read_table(source: Source, finder: Headings, form: Format) -> Table:
         return _of_frame(
             Origin(f"The data frame {finder.table or ''}".strip(), "row"), source, finder, form
         )
+    if not isinstance(source, str | os.PathLike):
+        raise UserError(
+            f"{finder.table or 'The table'} must be a pandas DataFrame or the path of a file, not "
+            f"{type(source).__name__}. Make a DataFrame of it, with a heading for each column."
+        )
     path = Path(source).expanduser()
     content = read_bytes(path)
     if content.startswith(_PARQUET):
-        return _of_frame(Origin(path, "row"), _parquet(path, content), finder, form)
+        table = _of_frame(Origin(path, "row"), _parquet(path, content), finder, form)
+        return replace(table, is_parquet=True)
     if content.startswith(_WORKBOOKS):
         return _of_workbook(path, content, finder, form)
     text = decode(path, content, form.encoding, NAME_THE_ENCODING)
@@ -232,7 +242,8 @@ def _of_frame(origin: Origin, frame: pd.DataFrame, finder: Headings, form: Forma
         name: _column(frame.iloc[:, place], name in NUMERIC_ROLES)
         for name, place in _with_features(places, headings, finder).items()
     }
-    return Table(origin, pd.DataFrame(columns), headings, places)
+    originals = {role: frame.iloc[:, places[role]] for role in places.keys() & {"user", "item"}}
+    return Table(origin, pd.DataFrame(columns), headings, places, originals=originals)
 
 
 def _column(values: pd.Series, is_numeric: bool) -> pd.Series:

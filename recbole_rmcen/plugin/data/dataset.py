@@ -3,6 +3,7 @@
 import logging
 import os
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +12,20 @@ import torch
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 
+from recbole_rmcen.core.catalogue import Catalogue
 from recbole_rmcen.core.errors import UserError, counted
+from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation.changes import changed_triples
+from recbole_rmcen.files.datasets import atomic
+from recbole_rmcen.files.datasets.events import as_events, read_rows
 from recbole_rmcen.files.datasets.friends import read_friendships
 from recbole_rmcen.files.datasets.names import read_names
 from recbole_rmcen.files.problems import Origin, note
 from recbole_rmcen.files.rules.linking import place_entities, share_triples, unlinked_error
 from recbole_rmcen.files.rules.ratings import Scale, scale_of
+from recbole_rmcen.files.strict_yaml import parse_yaml
+from recbole_rmcen.files.text import read_text
 from recbole_rmcen.plugin.data.loading import CarefulLoading
 
 log = logging.getLogger(__name__)
@@ -34,6 +41,8 @@ class KnowledgeDataset(CarefulLoading):
     """Once the protocol has split the rows: all positives, even those that it cannot score."""
     shares_left_out: dict[str, float]
     """Likewise: the share of the `validation` rows and of the `test` rows that is not scored."""
+    _read_once: list[tuple[Events, Scale | None]]
+    """A list, so that it is filled for the copies that RecBole makes too."""
 
     @classmethod
     def restore(cls, config: Any, ids: dict[str, list[str]], triples: np.ndarray) -> Self:
@@ -76,24 +85,54 @@ class KnowledgeDataset(CarefulLoading):
             names = {"entities": {}} | names | {"items": own | names.get("items", {})}
         return names
 
+    def catalogue(self) -> Catalogue:
+        """The users and the items, with their triples and names.
+
+        Returns:
+            A catalogue in this data set's numbers. It has friendships only under `use_social`.
+
+        Example:
+            n_items = dataset.catalogue().count("items") - 1
+        """
+        names = {} if self.is_restored else self.display_names()
+        friendships = self.friendships if self.config["use_social"] else None
+        return Catalogue(
+            self.ids(), self.triples(), {"items": {}, "entities": {}} | names, friendships
+        )
+
+    def events(self) -> Events:
+        """Every row of the files whose user and item are known, whatever became of it.
+
+        That includes repeats, validation rows and test rows. A restored data set has none.
+
+        Returns:
+            The rows in the files' order, then an import's dislikes, then its repeats. They are
+            read when first asked for, and shared by the copies of this data set.
+
+        Example:
+            events = dataset.events()
+            dislikes = events[~events.is_positive]
+        """
+        return self._events_and_scale()[0]
+
+    @property
+    def rating_scale(self) -> tuple[float, float] | None:
+        """The setting or, unless an import chose to have none, the scale that fits the ratings."""
+        if given := self.config["rating_scale"]:
+            return float(given[0]), float(given[1])
+        return None if self.is_restored or self.is_imported else self._events_and_scale()[1]
+
     def seen(self) -> tuple[np.ndarray, np.ndarray]:
         """Each pair of a user and an item that the files have, whatever became of its row; and
         its highest rating, which is NaN unless it lies on a scale.
         """
-        *ids, ratings = (column for _, column in pd.concat(self._file_rows).items())
-        users, items = (
-            pd.Index(self.field2id_token[own.name], dtype=object).get_indexer(own) for own in ids
-        )
-        ratings, given = ratings.to_numpy(), self.config["rating_scale"]
-        scale = Scale(*given) if given else None
-        if not scale and not self.is_imported:
-            scale = scale_of(ratings, self.rating_field)
-        ratings = np.where(scale.holds(ratings) if scale else False, ratings, np.nan)
-        is_known = (users > 0) & (items > 0)
-        keys = users[is_known] * self.item_num + items[is_known]
+        events, scale = self.events(), self.rating_scale
+        on_scale = Scale(*scale).holds(events.ratings) if scale else False
+        ratings = np.where(on_scale, events.ratings, np.nan)
+        keys = events.users.astype(np.int64) * self.item_num + events.items
         order = np.argsort(keys, kind="stable")
         pairs, firsts = np.unique(keys[order], return_index=True)
-        highest = np.fmax.reduceat(ratings[is_known][order], firsts)
+        highest = np.fmax.reduceat(ratings[order], firsts)
         return np.c_[np.divmod(pairs, self.item_num)], highest.astype(np.float32)
 
     def with_pairs(self, users: np.ndarray, items: np.ndarray) -> Self:
@@ -135,6 +174,51 @@ class KnowledgeDataset(CarefulLoading):
             for part, keep in zip(self.split_all_rows(), labelled, strict=True)
         ]
 
+    def _load_data(self, token: str, dataset_path: str) -> None:
+        self._read_once = []
+        super()._load_data(token, dataset_path)
+
+    def _events_and_scale(self) -> tuple[Events, Scale | None]:
+        if self.is_restored:
+            return Events.of(np.empty(0), np.empty(0)), None
+        if not self._read_once:
+            paths, sides = self._files_of_rows(), map(self.file, (atomic.DISLIKES, atomic.REPEATS))
+            parts = [self._all_rows(path, self.config["threshold"]) for path in paths]
+            for path in filter(Path.exists, () if self.benchmark_filename_list else sides):
+                parts.append(self._all_rows(path, self.config["threshold"] or self._import_cut()))
+            rows = pd.concat(parts, ignore_index=True)
+            ratings = rows["rating"].to_numpy() if "rating" in rows else None
+            scale = None if ratings is None else scale_of(ratings, self.rating_field)
+            self._read_once.append(
+                (as_events(rows[(rows["user"] > 0) & (rows["item"] > 0)]), scale)
+            )
+        return self._read_once[0]
+
+    def _all_rows(self, path: Path, threshold: dict[str, float] | None) -> pd.DataFrame:
+        """Each is a positive or not by the rule that labels the rows of `inter_feat`."""
+        ids = {field: self.field2id_token[field] for field in (self.uid_field, self.iid_field)}
+        numbers = {
+            "label": self.label_field,
+            "rating": self.rating_field,
+            "time": self.time_field,
+            "weight": "weight",
+        }
+        rows = read_rows(path, ids, numbers, *self._file_format())
+        threshold, scale = threshold or {}, self.config["rating_scale"]
+        if "label" in rows:
+            return rows.assign(is_positive=rows["label"] >= threshold.get(self.label_field, 1))
+        if "rating" in rows and threshold and not self.has_label_column:
+            return rows.assign(is_positive=rows["rating"] >= next(iter(threshold.values())))
+        if "rating" in rows and scale and not threshold and self.config["own_protocol"]:
+            return rows.assign(is_positive=~Scale(*scale).dislikes(rows["rating"].to_numpy()))
+        return rows.assign(is_positive=True)
+
+    def _import_cut(self) -> dict[str, float] | None:
+        """run_recbole reads no import's settings, yet the rows set aside must stay dislikes."""
+        if self.config["own_protocol"] or not (path := self.file(atomic.SETTINGS)).exists():
+            return None
+        return (parse_yaml(read_text(path)) or {}).get("threshold")
+
     def _id_fields(self) -> dict[str, str]:
         return {
             "users": self.uid_field,
@@ -159,7 +243,7 @@ class KnowledgeDataset(CarefulLoading):
         super()._add_auxiliary_relation()
 
     def _merge_item_and_entity(self) -> None:
-        items = self._catalogue()
+        items = self._item_ids()
         old_items = self.field2id_token[self.iid_field]
         self._renumber(self.alias["item_id"], items.get_indexer(old_items), items)
         unused = self.item2entity.keys() - set(old_items)
@@ -196,7 +280,7 @@ class KnowledgeDataset(CarefulLoading):
         lines = sorted(self._link_lines[item] for item in items if item in self._link_lines)
         Origin(self._link_file).note(pd.Index(lines), text, noun="link", loss=False)
 
-    def _catalogue(self) -> pd.Index:
+    def _item_ids(self) -> pd.Index:
         seen = list(self.field2id_token[self.iid_field])
         others: set[str] = set()
         if self.benchmark_filename_list is not None:

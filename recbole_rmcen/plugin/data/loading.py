@@ -23,8 +23,6 @@ from recbole_rmcen.files.values import PADDING, numbers_if_any, to_labels
 
 log = logging.getLogger(__name__)
 
-_RATING = "[rating]"
-
 
 class CarefulLoading(KnowledgeBasedDataset):
     """Until the filters are through, each table is indexed by the lines of its file."""
@@ -67,8 +65,6 @@ class CarefulLoading(KnowledgeBasedDataset):
             raise UserError(f"There is no folder {dataset_path}. Check dataset and data_path.")
         self.overlap: dict[str, int] = {}
         """For each two files of rows that come split, the number of pairs that they shared."""
-        self._file_rows: list[pd.DataFrame] = []
-        """The user, item and rating of every row of every file, before anything is left out."""
         self._names_in_item_file: dict[str, str] = {}
         self._link_file = self.file("link")
         load_triples = partial(self._load_feat, self.file("kg"), FeatureSource.KG)
@@ -82,9 +78,12 @@ class CarefulLoading(KnowledgeBasedDataset):
         leaks = repeated_interactions(pairs, triples, links)
         self.kg_feat = without_leaks(Origin(self.file("kg")), triples, leaks)
 
+    def _files_of_rows(self) -> list[Path]:
+        names = self.benchmark_filename_list or ()
+        return [self.file(f"{name}.inter") for name in names] or [self.file("inter")]
+
     def _load_inter_feat(self, token: str, dataset_path: str) -> None:
-        names = self.benchmark_filename_list
-        paths = [self.file(f"{name}.inter") for name in names or ()] or [self.file("inter")]
+        names, paths = self.benchmark_filename_list, self._files_of_rows()
         if names is None and not paths[0].exists() and self.file("train.inter").exists():
             raise UserError(
                 f"There is no {paths[0]}. For rows that come split, set "
@@ -153,16 +152,17 @@ class CarefulLoading(KnowledgeBasedDataset):
             chosen = (loaded is None or name in loaded) and name not in (unloaded or ())
             return chosen or name in (*needed, *times)
 
-        has_ratings = is_of_rows and self.config["own_protocol"]
-        aside = [self.rating_field] if has_ratings and not wanted(self.rating_field) else []
+        has_scale = is_of_rows and self.config["own_protocol"] and self.config["rating_scale"]
+        aside = [self.rating_field] if has_scale and not wanted(self.rating_field) else []
         with Origin(filepath) as origin:
             table = atomic.read_atomic(origin, ids, *self._file_format(), wanted, needed, aside)
             if is_of_rows:
                 self._check_labelling(origin, table)
             elif source == "link":
                 return one_entity_each(origin, table, *ids)
-        if has_ratings:
-            ratings = self._take_ratings(origin, table, aside)
+        if has_scale:
+            self._label_by_scale(origin, table, aside)
+        if is_of_rows:
             self._date_undated_rows(origin, table)
         if source == FeatureSource.KG:
             table = merge_repeats(origin, table, ids, "a triple")
@@ -176,23 +176,19 @@ class CarefulLoading(KnowledgeBasedDataset):
                 self.field2bucketnum[name] = 2
             else:
                 table[name] = _as_objects(table[name])
-        if has_ratings:
-            self._file_rows.append(table[ids].assign(**{_RATING: ratings}))
         return table
 
-    def _take_ratings(self, origin: Origin, table: pd.DataFrame, aside: list[str]) -> np.ndarray:
-        """NaN where there is none. Without labels or a threshold, a scale gives the labels."""
-        field, scale = self.rating_field, self.config["rating_scale"]
+    def _label_by_scale(self, origin: Origin, table: pd.DataFrame, aside: list[str]) -> None:
+        """Without labels or a threshold, a scale gives the labels."""
+        field, scale = self.rating_field, Scale(*self.config["rating_scale"])
         if field not in table:
-            if scale:
-                raise UserError(f"{origin} has no column {field}, which rating_scale is for.")
-            return np.full(len(table), np.nan)
-        ratings = numbers_if_any(table.pop(field) if aside else table[field])
-        if scale and not self.config["threshold"] and self.label_field not in table:
-            is_low, middle = Scale(*scale).dislikes(ratings), Scale(*scale).middle
+            raise UserError(f"{origin} has no column {field}, which rating_scale is for.")
+        ratings = table.pop(field) if aside else table[field]
+        if not self.config["threshold"] and self.label_field not in table:
+            is_low = scale.dislikes(numbers_if_any(ratings))
             table[self.label_field] = 1.0 - is_low
-            log.info(f"{origin}: {counted(int(is_low.sum()), 'dislike')}, rated below {middle:g}.")
-        return ratings
+            dislikes = counted(int(is_low.sum()), "dislike")
+            log.info(f"{origin}: {dislikes}, rated below {scale.middle:g}.")
 
     def _date_undated_rows(self, origin: Origin, table: pd.DataFrame) -> None:
         """An import allows them, and chose the split by time, so they must not stop training."""
