@@ -21,7 +21,7 @@ from recbole_rmcen.cli.flags import parse_settings
 from recbole_rmcen.pipeline.building import set_up
 from recbole_rmcen.plugin.config.files import Settings
 from recbole_rmcen.plugin.config.resolve import resolve
-from recbole_rmcen.plus.channels import Group
+from recbole_rmcen.plus.model import Group
 
 
 def without(*groups: str) -> list[Settings]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recbole_rmcen.core.catalogue import Catalogue
 from recbole_rmcen.plugin.config.resolve import resolve
 from recbole_rmcen.plugin.config.run_config import RunConfig
 from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
@@ -28,7 +29,7 @@ def tiny_data(pairs, triples, **settings):
     sizes = {"users": N_USERS, "items": N_ITEMS, "entities": N_ENTITIES, "relations": N_RELATIONS}
     ids = {kind: list(map(str, range(size))) for kind, size in sizes.items()}
     ids["relations"][-1] = "[UI-Relation]"
-    dataset = KnowledgeDataset.restore(config, ids, np.array(triples).reshape(-1, 3))
+    dataset = KnowledgeDataset.of(config, Catalogue(ids, np.array(triples).reshape(-1, 3), {}))
     return config, dataset.with_pairs(*np.array(pairs).T)
 
 

@@ -10,6 +10,7 @@ import click
 
 from recbole_rmcen import __version__
 from recbole_rmcen.cli.data import data
+from recbole_rmcen.cli.fitting import fit
 from recbole_rmcen.cli.flags import MODEL, OWN_CLASS, PATH, with_settings
 from recbole_rmcen.cli.output import StderrHandler, print_metrics
 from recbole_rmcen.cli.serving import explain, export, predict, recommend
@@ -18,7 +19,7 @@ from recbole_rmcen.core.errors import UserError
 
 
 @click.group(
-    commands=[data, predict, recommend, explain, export, compare, ablate, sweep, run, tune],
+    commands=[fit, data, predict, recommend, explain, export, compare, ablate, sweep, run, tune],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)
@@ -40,8 +41,10 @@ def train(**given: Any) -> None:
     Any setting is a flag, such as --data_path=DIR, --seed=1, --epochs=5 or --n_layers=2.
     """
     from recbole_rmcen.pipeline.run import train
+    from recbole_rmcen.plugin.training.memory import reusing_memory
 
-    print_metrics(train(**given))
+    with reusing_memory():
+        print_metrics(train(**given))
 
 
 @commands.command()

@@ -95,7 +95,8 @@ def table_keywords(given: dict[str, Any]) -> dict[str, Any]:
     from recbole_rmcen.files.tables.options import TABLE_OPTIONS
 
     given["columns"] = {role: names for role in ROLES if (names := given.pop(f"{role}_column"))}
-    return {name: given.pop(name) for name in ("interactions", "kg", *TABLE_OPTIONS)}
+    names = ("interactions", "kg", *TABLE_OPTIONS)
+    return {name: given.pop(name) for name in names if name in given}
 
 
 @data.command("import", context_settings=EITHER_SPELLING)

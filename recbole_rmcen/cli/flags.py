@@ -17,20 +17,21 @@ OWN_CLASS = click.option("--model", help="For a run of your own class: its modul
 EITHER_SPELLING = {"token_normalize_func": lambda name: name.replace("-", "_")}
 
 
-def with_settings(function: Callable[..., None]) -> click.Command:
+def with_settings(function: Callable[..., None], names_a_dataset: bool = True) -> click.Command:
     """Makes a command that takes any setting as a flag. It gets what the user gave, alone."""
 
-    @click.command(context_settings={"ignore_unknown_options": True})
-    @click.option("--dataset", help="A folder in --data_path.  [default: ml-100k]")
     @click.option(
         "--config_files", multiple=True, help="YAML files, separated by spaces. Later ones win."
     )
     @click.argument("flags", nargs=-1, type=click.UNPROCESSED, metavar="[--KEY=VALUE]...")
     @wraps(function)
-    def command(config_files: Sequence[str], flags: Sequence[str], **options: Any) -> None:
+    def call(config_files: Sequence[str], flags: Sequence[str], **options: Any) -> None:
         given = {key: value for key, value in options.items() if value is not None}
         function(**parse_settings(flags) | given, config_files=parse_files(config_files))
 
+    dataset = click.option("--dataset", help="A folder in --data_path.  [default: ml-100k]")
+    context = {"ignore_unknown_options": True} | ({} if names_a_dataset else EITHER_SPELLING)
+    command = click.command(context_settings=context)(dataset(call) if names_a_dataset else call)
     # Another argument comes before the flags.
     command.params.sort(key=lambda parameter: parameter.name == "flags")
     return command

@@ -94,6 +94,15 @@ def check_free(folder: Path) -> None:
                 raise UserError(f"A run would overwrite {folder / name}. Choose another --out.")
 
 
+def check_unused(folder: Path) -> None:
+    """Refuse a folder in which a saved model would meet a file of a run, or of another model."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file, not a folder. Choose another folder.")
+    for name in (RESULT, CONFIG, LOG, *_CONTENT):
+        if (folder / name).exists():
+            raise UserError(f"{folder / name} exists, and stays. Choose another folder.")
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Create the folder, and keep other commands out of it for the length of the block."""

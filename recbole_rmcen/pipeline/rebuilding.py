@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from recbole_rmcen.core.catalogue import Catalogue
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.files import run_folder
@@ -61,7 +62,8 @@ def rebuild(folder: run_folder.RunFolder, model: Any = None, stage: str = "") ->
         splits = Splits(*(Rows.from_array(data[name]) for name in Splits._fields))
         if stage:
             splits = splits._replace(train=Rows.from_array(data["refit"]))
-        scorer = _untrained(config, ids, data["triples"], data.get("friends"), splits)
+        catalogue = Catalogue(ids, data["triples"], {}, data.get("friends"))
+        scorer = _untrained(config, catalogue, splits)
         load_state(scorer.model, from_arrays(weights, config["device"]))
     except UserError:
         raise
@@ -72,16 +74,9 @@ def rebuild(folder: run_folder.RunFolder, model: Any = None, stage: str = "") ->
     return scorer
 
 
-def _untrained(
-    config: RunConfig,
-    ids: dict[str, list[str]],
-    triples: np.ndarray,
-    friends: np.ndarray | None,
-    splits: Splits,
-) -> ModelEvaluator:
-    dataset = KnowledgeDataset.restore(config, ids, triples)
-    if friends is not None:
-        dataset.friendships = friends
+def _untrained(config: RunConfig, catalogue: Catalogue, splits: Splits) -> ModelEvaluator:
+    dataset = KnowledgeDataset.of(config, catalogue)
+    dataset.is_served = True
     with seeded(config["seed"], config["device"]):
         return ModelEvaluator(build_model(dataset, splits).eval(), dataset, splits)
 

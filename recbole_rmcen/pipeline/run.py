@@ -243,7 +243,7 @@ class _Run:
 
 
 def _of_model(trainer: ProtocolTrainer, stage: str, is_served: bool) -> dict[str, Any]:
-    model, contents = trainer.model, {}
+    model, contents = trainer.model, dict[str, Any]()
     if is_served and model_name(type(model)) in SCORERS:
         contents |= model.scorer().files(has_users=True)
     elif scores_by_vectors(model):

@@ -104,6 +104,8 @@ class RMCENPlus(ContrastiveRecommender):
 
     def start_from(self, trained: Self) -> None:
         """The head has always been fitted on fewer rows than it is used with."""
+        if trained.paths.is_exact != self.paths.is_exact:
+            return
         self.paths.head.load_state_dict(trained.paths.head.state_dict())
         self.paths.fit_basis(int(torch.randint(2**31, ())))
         self._head_is_fitted = self._head_is_final = True
@@ -137,10 +139,15 @@ class RMCENPlus(ContrastiveRecommender):
     def scorer(self) -> RMCENPlusScorer:
         vectors, paths = self.tables()[1], self.paths
         if not self._scorer or self._scorer[0] is not vectors:  # They are new with the weights.
-            parts = (paths.current_features(), self._retriever, paths.kg.relations)
-            learnt = self.weights(), vectors.detach().float().cpu().numpy()
-            kind = CachingScorer if self._cache else RMCENPlusScorer
-            scorer = kind(self.data, self._serving, *learnt, *parts)
+            scorer = (CachingScorer if self._cache else RMCENPlusScorer)(
+                self.data,
+                self._serving,
+                self.weights(),
+                vectors.detach().float().cpu().numpy(),
+                paths.current_features(),
+                self._retriever,
+                paths.kg.relations,
+            )
             if self._cache and isinstance(scorer, CachingScorer):
                 scorer.cache = self._cache
             self._scorer = vectors, scorer

@@ -48,8 +48,8 @@ class Usage(NamedTuple):
         rows = (0, n_items - len(self.popularity))
         step = self.step.copy()
         step.resize(n_items, n_items)
-        sums = (np.pad(each, rows) for each in (self.popularity, self.activity, self.shares))
-        return Usage(*sums, basis=np.pad(self.basis, (rows, (0, 0))), step=step)
+        popularity, activity, shares = (np.pad(each, rows) for each in self[:3])
+        return Usage(popularity, activity, shares, np.pad(self.basis, (rows, (0, 0))), step)
 
 
 def n_neighbours(n_items: int) -> int:
@@ -117,7 +117,7 @@ def channel_tables(usage: Usage, paths: KGPaths, listed: list[Channel]) -> dict[
     degrees = np.maximum(usage.popularity, 1)
     back = sp.diags_array(degrees) @ step @ sp.diags_array(1 / degrees)
     found = {"C": step, "C.back": back}
-    used = {name for each in listed for name in (each.onward, each.back)}
+    used = {name for each in listed for name in (each.onward, each.back) if name}
     for name in used & paths.steps.keys():
         own = paths.steps[name]
         found |= {name: own.there, f"{name}.back": own.back, f"{name}.returns": own.returns}

@@ -22,8 +22,8 @@ class _Walks:
         self._n_users, self._n_items = history.shape
         self._to_users = row_means(history.T).T.astype(np.float32)
         self._to_items = row_means(history).T.astype(np.float32)
-        nothing = np.zeros((self._n_items, 0), np.float32), np.zeros((self._n_users, 0), np.float32)
-        self.listed = [each for each, _ in self._walk(*nothing, np.zeros(0, int), False)]
+        shares, friends = (np.zeros((size, 0), np.float32) for size in history.shape[::-1])
+        self.listed = [each for each, _ in self._walk(shares, friends, np.zeros(0, int), False)]
 
     def masses(self, starts: Starts, items: Ragged) -> np.ndarray:
         shares = starts.items.matrix(self._n_items, starts.weights[0])
@@ -34,10 +34,9 @@ class _Walks:
         for first in range(0, items.n_owners, step):
             some = slice(first, min(first + step, items.n_owners))
             pairs = slice(items.starts[first], items.starts[some.stop])
-            tables = (each[some].T.toarray(order="C") for each in (shares, friends))
-            for at, (_, table) in enumerate(
-                self._walk(*tables, starts.users[some], starts.are_terms)
-            ):
+            own, of_friends = (each[some].T.toarray(order="C") for each in (shares, friends))
+            walked = self._walk(own, of_friends, starts.users[some], starts.are_terms)
+            for at, (_, table) in enumerate(walked):
                 found[pairs, at] = table[items.values[pairs], owners[pairs] - first]
         return found
 

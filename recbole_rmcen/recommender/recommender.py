@@ -232,6 +232,7 @@ class Recommender:
             model.save("model", histories=False)
         """
         saving.save(self._model, Path(folder).expanduser(), histories)
+        log.info("Wrote %s.", folder)
 
     def export(self, out: str | Path) -> None:
         """Write `users.npy`, `items.npy` and `ids.json`, which has the id of each of their rows."""

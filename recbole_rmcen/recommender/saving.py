@@ -47,7 +47,7 @@ def save(model: Fitted, folder: Path, has_users: bool) -> None:
         run_folder.EVENTS: event_arrays(events, model.rating_scale),
         run_folder.ID_TYPES: {k: id_types.to_json(v) for k, v in typed.items() if v is not None},
     }
-    run_folder.check_free(folder)
+    run_folder.check_unused(folder)
     with staged(folder, "choose another folder") as scratch:
         run_folder.write_settings(scratch, model.settings)
         result = model.result | {"format": run_folder.FORMAT}
@@ -106,7 +106,7 @@ def _restored(folder: RunFolder, make_scorer: Callable[[TrainingData, Settings],
         users=users,
         items=IdMap("item_id", ids["items"], names, None if new_items else typed.get("items")),
         known=KnownUsers(data, events),
-        popularity=arrays["popularity"] if "popularity" in arrays else data.popularity,
+        popularity=arrays.get("popularity", data.popularity),
         rating_scale=scale,
         calibration=_calibration(folder, scorer),
         scorer=scorer,

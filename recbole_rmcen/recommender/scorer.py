@@ -1,6 +1,5 @@
 """What a fitted model has to do to be served. All of it is in row numbers."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -92,11 +91,11 @@ class TrainingData:
         both = np.r_[self.triples, triples].astype(np.int64)
         both[:, ::2] += n_new * (both[:, ::2] >= self.n_items)
         both[len(self.triples) :, 0] = self.n_items + triples[:, 0]
-        sizes = {"n_items": self.n_items + n_new, "n_entities": self.n_entities + n_new}
-        return replace(self, triples=both, **sizes)
+        n_items, n_entities = self.n_items + n_new, self.n_entities + n_new
+        return replace(self, n_items=n_items, n_entities=n_entities, triples=both)
 
 
-class Scorer(ABC):
+class Scorer:
     """It never changes, so threads may share it. What a model cannot do is an error."""
 
     keeps_its_scale = False
@@ -110,9 +109,9 @@ class Scorer(ABC):
         """From what `files` gave."""
         raise NotImplementedError
 
-    @abstractmethod
     def scores(self, people: Histories, items: Ragged) -> np.ndarray:
         """Of each person's `items`."""
+        raise NotImplementedError
 
     def all_scores(self, people: Histories) -> np.ndarray:
         """People by items."""

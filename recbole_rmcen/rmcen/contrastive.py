@@ -42,7 +42,7 @@ class ContrastiveRecommender(TorchRecommender):
         self.graph = graph = Subgraph.around_items(
             self.triples, self.n_items, self.n_entities, settings.n_layers
         )
-        if not getattr(dataset, "is_restored", False):
+        if not getattr(dataset, "is_served", False):
             check_fit(type(self).__name__, self.memory_needs(config), config["device"])
         self.friends = friendships = None
         if settings.use_social:

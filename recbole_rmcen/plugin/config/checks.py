@@ -38,6 +38,12 @@ def validated(schema: type[Schema], settings: Settings) -> Schema:
         raise UserError("\n".join(map(_explain, error.errors()))) from None
 
 
+def checked(settings: Settings, *schemas: type[BaseModel]) -> Settings:
+    """The values of the schemas' keys, converted to plain ones."""
+    found = (validated(schema, settings).model_dump(mode="json") for schema in schemas)
+    return {key: value for own in found for key, value in own.items()}
+
+
 def _explain(problem: Any) -> str:
     key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
     value, context = problem["input"], problem.get("ctx", {})

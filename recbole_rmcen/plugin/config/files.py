@@ -52,6 +52,12 @@ def tuned_file(dataset: str) -> list[Path]:
     return [path] if path.is_file() else []
 
 
+def tuned_values(dataset: str, model: str, of_trials: bool = True) -> Settings:
+    """What that file says for one model. Without `of_trials`, nothing if trials chose it."""
+    own = next((model_section(read_settings(path), model) for path in tuned_file(dataset)), {})
+    return own if of_trials or not own.get("tuning_trials") else {}
+
+
 def model_section(settings: Settings, model: str) -> Settings:
     """What a file says, under `models`, for one model alone."""
     sections = settings.get("models") or {}

@@ -10,7 +10,7 @@ import yaml
 from recbole_rmcen.core.errors import UserError, did_you_mean
 from recbole_rmcen.files.datasets.atomic import SETTINGS
 from recbole_rmcen.files.strict_yaml import parse_yaml
-from recbole_rmcen.plugin.config.checks import unknown_key, validated
+from recbole_rmcen.plugin.config.checks import checked, unknown_key
 from recbole_rmcen.plugin.config.files import (
     ConfigFiles,
     Settings,
@@ -20,6 +20,7 @@ from recbole_rmcen.plugin.config.files import (
     read_settings,
     recbole_default_files,
     tuned_file,
+    tuned_values,
 )
 from recbole_rmcen.plugin.config.model_schema import (
     default_files,
@@ -30,13 +31,27 @@ from recbole_rmcen.plugin.config.model_schema import (
 from recbole_rmcen.plugin.config.schema import (
     LABELLED_METRICS,
     OF_IMPORTS,
+    PROTOCOL_KEYS,
     RunSettings,
+    TrainingSettings,
     ranking_metrics,
 )
 from recbole_rmcen.plugin.config.stock import recbole_keys
-from recbole_rmcen.plugin.registry.catalogue import MODELS, family, model_name, recbole_folder
+from recbole_rmcen.plugin.registry.catalogue import (
+    MODELS,
+    SCORERS,
+    family,
+    model_name,
+    recbole_folder,
+)
 
 log = logging.getLogger(__name__)
+
+_NO_DATASET = "(tables)"
+_OF_DATA_SETS = {"refit"} | PROTOCOL_KEYS - {
+    *TrainingSettings.model_fields,
+    *("eval_step", "metrics", "topk", "valid_metric"),
+}
 
 
 def resolve(config_files: ConfigFiles, flags: Settings, below: Settings | None = None) -> Settings:
@@ -46,11 +61,35 @@ def resolve(config_files: ConfigFiles, flags: Settings, below: Settings | None =
     return sources.settings(sources.model)
 
 
+def resolve_for_tables(config_files: ConfigFiles, flags: Settings, below: Settings) -> Settings:
+    """As `resolve`, for `fit`, which has no data set's files to filter, split or damage."""
+    for key in sorted(flags.keys() & _OF_DATA_SETS):
+        raise UserError(
+            f"The setting {key} is for `train` and its data sets. `fit` learns from all rows of "
+            "the tables that it is given."
+        )
+    own = read_settings(packaged("properties", "fit"))
+    sources = Sources(config_files, flags, own | below, has_dataset=False)
+    if sources.model not in SCORERS:
+        raise UserError(
+            f"`fit` takes {' or '.join(SCORERS)}, not {sources.model}. For other models, use "
+            "`data import` and then `train --refit`."
+        )
+    sources.check([sources.model])
+    if unused := sorted(sources.given(sources.model).keys() & _OF_DATA_SETS):
+        log.warning("`fit` has no use for the settings %s.", ", ".join(unused))
+    return sources.settings(sources.model)
+
+
 class Sources:
     """What the user gave, read once, from which the settings of any model follow."""
 
     def __init__(
-        self, config_files: ConfigFiles, flags: Settings, below: Settings | None = None
+        self,
+        config_files: ConfigFiles,
+        flags: Settings,
+        below: Settings | None = None,
+        has_dataset: bool = True,
     ) -> None:
         """`below` counts as a first config file."""
         self._files, self.flags = listed_files(config_files), flags
@@ -60,7 +99,8 @@ class Sources:
         self.model, self.dataset = model_name(chosen["model"]), _dataset_name(chosen["dataset"])
         parent = Path(str(chosen["data_path"] or "dataset")).expanduser()
         own = parent / self.dataset / f"{self.dataset}.{SETTINGS}"
-        self._of_import = [own] if own.is_file() else []
+        self._of_import = [own] if own.is_file() and has_dataset else []
+        self._has_dataset, self.dataset = has_dataset, self.dataset if has_dataset else _NO_DATASET
 
     def given(self, model: str) -> Settings:
         """The user's own values for this model."""
@@ -83,23 +123,25 @@ class Sources:
         """
         files = [*recbole_default_files(), self._protocol, *default_files(model)]
         layers = [read_settings(path) for path in files]
-        for of_dataset in map(read_settings, tuned_file(self.dataset)):
-            own = model_section(of_dataset, model)
-            layers += [of_dataset, own if tuned or not own.get("tuning_trials") else {}]
+        layers += [
+            *map(read_settings, tuned_file(self.dataset)),
+            tuned_values(self.dataset, model, tuned),
+        ]
         layers += map(_of_import, self._of_import)
         given = self.given(model) | (last or {})
+        if not self._has_dataset:
+            given = {key: value for key, value in given.items() if key not in _OF_DATA_SETS}
         settings: Settings = {"model": model, "dataset": self.dataset}
         merged = _merged([*layers, given, settings])
 
-        for schema in (model_schema(model), RunSettings):
-            settings |= validated(schema, merged).model_dump(mode="json")
+        settings |= checked(merged, model_schema(model), RunSettings)
         if takes_any_setting(model):
             others = given.keys() - settings.keys() - recbole_keys()
             settings |= {key: with_numbers(merged[key]) for key in sorted(others, key=str)}
         _check_valid_metric(settings)
         if settings["train_batch_size"] == "auto" and family(model) not in MODELS:
             raise UserError(f"train_batch_size=auto is for our models. {model} needs a number.")
-        settings["data_path"] = _absolute_data_path(settings)
+        settings["data_path"] = _absolute_data_path(settings) if self._has_dataset else None
         return settings
 
 

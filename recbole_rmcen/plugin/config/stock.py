@@ -6,14 +6,15 @@ from typing import Any
 from recbole.utils import argument_list
 
 from recbole_rmcen.core.errors import nearest
-from recbole_rmcen.plugin.config.checks import unknown_key, validated
+from recbole_rmcen.plugin.config.checks import checked, unknown_key
 from recbole_rmcen.plugin.config.files import (
     model_section,
     packaged,
     read_settings,
     recbole_default_files,
-    tuned_file,
+    tuned_values,
 )
+from recbole_rmcen.plugin.config.model_schema import model_schema
 from recbole_rmcen.plugin.config.schema import TrainingSettings, for_recbole
 from recbole_rmcen.plugin.registry.catalogue import MODELS, recbole_folder
 
@@ -34,12 +35,10 @@ def apply_defaults(config: Any) -> None:
     """Add the model's defaults and tuned values. RecBole's protocol stays as it is."""
     defaults, given = config.internal_config_dict, config.external_config_dict
     defaults.update(read_settings(packaged("properties", config.model)))
-    for tuned in tuned_file(str(config.dataset)):
-        defaults.update(model_section(read_settings(tuned), config.model))
+    defaults.update(tuned_values(str(config.dataset), config.model))
     for key, value in model_section(given, config.model).items():
         given.setdefault(key, value)
 
-    own_schema = config.model_class.settings_class
     known = recbole_keys() | defaults.keys() | {"models", "tuning_trials"}
     for key in sorted(given.keys() - known, key=str):
         # RecBole reads all of sys.argv, which may be another program's, and its users share one
@@ -48,8 +47,7 @@ def apply_defaults(config: Any) -> None:
         if not foreign or nearest(key, known, _TYPO_LIKENESS):
             raise unknown_key(key, known)
         log.warning("%s does not use the setting %r.", config.model, key)
-    for schema in (TrainingSettings, own_schema):
-        given.update(validated(schema, defaults | given).model_dump())
+    given.update(checked(defaults | given, TrainingSettings, model_schema(config.model)))
     given.update(for_recbole(given))
 
 

@@ -34,7 +34,9 @@ log = logging.getLogger(__name__)
 class KnowledgeDataset(CarefulLoading):
     """The catalogue is every item that has a row or a link. Item i is entity i, as in RecBole."""
 
-    is_restored = False
+    has_files = True
+    is_served = False
+    """Whether its model will only score, and so needs little of training's memory."""
     is_false: np.ndarray
     """For each triple, whether the setting false_triples added it."""
     positives_by_split: list[Rows]
@@ -45,11 +47,13 @@ class KnowledgeDataset(CarefulLoading):
     """A list, so that it is filled for the copies that RecBole makes too."""
 
     @classmethod
-    def restore(cls, config: Any, ids: dict[str, list[str]], triples: np.ndarray) -> Self:
-        """A data set with no rows, from what `ids` and `triples` returned."""
-        dataset = cls.__new__(cls)
+    def of(cls, config: Any, catalogue: Catalogue) -> Self:
+        """A data set with no files and no rows. `with_pairs` gives it some."""
+        dataset, ids, triples = cls.__new__(cls), catalogue.ids, catalogue.triples
+        if catalogue.friendships is not None:
+            dataset.friendships = catalogue.friendships
         dataset.config, dataset.logger = config, logging.getLogger()
-        dataset.is_restored = True
+        dataset.has_files = False
         dataset._get_preset()
         dataset._get_field_from_config()
         dataset.user_feat = dataset.item_feat = None
@@ -94,7 +98,7 @@ class KnowledgeDataset(CarefulLoading):
         Example:
             n_items = dataset.catalogue().count("items") - 1
         """
-        names = {} if self.is_restored else self.display_names()
+        names = self.display_names() if self.has_files else {}
         friendships = self.friendships if self.config["use_social"] else None
         return Catalogue(
             self.ids(), self.triples(), {"items": {}, "entities": {}} | names, friendships
@@ -103,7 +107,7 @@ class KnowledgeDataset(CarefulLoading):
     def events(self) -> Events:
         """Every row of the files whose user and item are known, whatever became of it.
 
-        That includes repeats, validation rows and test rows. A restored data set has none.
+        That includes repeats, validation rows and test rows. Without files there are none.
 
         Returns:
             The rows in the files' order, then an import's dislikes, then its repeats. They are
@@ -120,20 +124,7 @@ class KnowledgeDataset(CarefulLoading):
         """The setting or, unless an import chose to have none, the scale that fits the ratings."""
         if given := self.config["rating_scale"]:
             return float(given[0]), float(given[1])
-        return None if self.is_restored or self.is_imported else self._events_and_scale()[1]
-
-    def seen(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each pair of a user and an item that the files have, whatever became of its row; and
-        its highest rating, which is NaN unless it lies on a scale.
-        """
-        events, scale = self.events(), self.rating_scale
-        on_scale = Scale(*scale).holds(events.ratings) if scale else False
-        ratings = np.where(on_scale, events.ratings, np.nan)
-        keys = events.users.astype(np.int64) * self.item_num + events.items
-        order = np.argsort(keys, kind="stable")
-        pairs, firsts = np.unique(keys[order], return_index=True)
-        highest = np.fmax.reduceat(ratings[order], firsts)
-        return np.c_[np.divmod(pairs, self.item_num)], highest.astype(np.float32)
+        return None if not self.has_files or self.is_imported else self._events_and_scale()[1]
 
     def with_pairs(self, users: np.ndarray, items: np.ndarray) -> Self:
         pairs = {self.uid_field: torch.tensor(users), self.iid_field: torch.tensor(items)}
@@ -179,7 +170,7 @@ class KnowledgeDataset(CarefulLoading):
         super()._load_data(token, dataset_path)
 
     def _events_and_scale(self) -> tuple[Events, Scale | None]:
-        if self.is_restored:
+        if not self.has_files:
             return Events.of(np.empty(0), np.empty(0)), None
         if not self._read_once:
             paths, sides = self._files_of_rows(), map(self.file, (atomic.DISLIKES, atomic.REPEATS))

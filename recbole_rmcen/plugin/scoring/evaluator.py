@@ -112,10 +112,8 @@ class ModelEvaluator:
         train, valid, _ = self.splits
         seen = train if phase == "valid" else train + valid.positives()
         answers = self._rows(phase).positives()
-        by_user = (
-            Ragged.of_pairs(each.users, each.items, self.shape[0]) for each in (answers, seen)
-        )
-        return lists.Task(*by_user, rivals=self._sampled_candidates(phase, seen, answers))
+        right, had = (Ragged.of_pairs(e.users, e.items, self.shape[0]) for e in (answers, seen))
+        return lists.Task(right, had, self._sampled_candidates(phase, seen, answers))
 
     def _ranking_metrics(self, ranking: Ranking) -> Metrics:
         popularity = np.bincount(self.splits.train.items, minlength=self.shape[1])

@@ -22,6 +22,7 @@ class RecBoleScorer(Scorer):
         super().__init__(data, settings)
         self._evaluator, model = evaluator, evaluator.model
         self._parents = model.scorer() if isinstance(model, TorchRecommender) else None
+        self._rest = self._parents or Scorer(data, settings)
         self._retrieves = retrieves(model)
 
     def scores(self, people: Histories, items: Ragged) -> np.ndarray:
@@ -43,16 +44,16 @@ class RecBoleScorer(Scorer):
             return Scored.of_table(self._evaluator.score_all(people.users).copy(), hidden)
 
     def check_serves_visitors(self) -> None:
-        (self._parents or super()).check_serves_visitors()
+        self._rest.check_serves_visitors()
 
     def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
-        return (self._parents or super()).parts(user, history, item)
+        return self._rest.parts(user, history, item)
 
     def with_items(self, data: TrainingData) -> Scorer:
-        return (self._parents or super()).with_items(data)
+        return self._rest.with_items(data)
 
     def vectors(self) -> tuple[np.ndarray, np.ndarray]:
         if scores_by_vectors(model := self._evaluator.model):
             users, items = model.tables()
             return users.cpu().numpy(), items.cpu().numpy()
-        return (self._parents or super()).vectors()
+        return self._rest.vectors()

@@ -17,6 +17,8 @@ _is_on = False
 def reusing_memory() -> Iterator[None]:
     """glibc hands large blocks back to the kernel when they are freed, so every step would fault
     all its tensors in again, which can cost as much as the arithmetic. Elsewhere, do nothing.
+
+    It cannot be undone in full, so it is for our own processes, and never for a caller's.
     """
     global _is_on
     if _is_on or platform.libc_ver()[0] != "glibc":

@@ -1,0 +1,2 @@
+# Where `rmcen fit` departs from protocol.yaml.
+model: RMCENPlus
