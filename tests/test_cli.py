@@ -15,7 +15,9 @@ def test_the_main_job_runs_on_the_data_that_ships_with_recbole():
     assert done.returncode == 0, done.stderr
     (run,) = Path("runs").iterdir()
     result = json.loads((run / "result.json").read_text())
-    printed = {line.split()[0].lower(): line.split()[2] for line in done.stdout.splitlines()[1:]}
+    _, *lines, split = done.stdout.splitlines()
+    assert split.startswith("Split: random, 60:20:20; ")
+    printed = {line.split()[0].lower(): line.split()[2] for line in lines}
     assert printed == {name: f"{value:.4f}" for name, value in result["test"].items()}
     assert result["test"]["auc"] > 0.85
     for line in ("84 items have no knowledge, of 1,682", "55,375 are positives", "Epoch 2/2"):

@@ -75,7 +75,6 @@ def test_every_model_sees_the_same_rows_and_is_stopped_and_measured_alike(
 
     monkeypatch.setattr(building, "build_model", watched_model)
     # Once it is measured, RMCENPlus would go on to rank for users whom no metric needs.
-    monkeypatch.setattr("recbole_rmcen.plugin.scoring.top_lists._MOST_EXTRA_SCORES", 0)
     models = [*MODELS, *BASELINES]
     settings = toy | {"epochs": 6, "stopping_step": 1, "learning_rate": 0.3}
     comparison = recbole_rmcen.compare(models=models, seeds=2, **settings)

@@ -67,10 +67,10 @@ def test_cuda_never_waits_within_a_step(toy, model):
 
 
 @needs_cuda
-@pytest.mark.parametrize("bounded", [{}, {"exact_channels_up_to": 0}], ids=["exact", "bounded"])
-def test_rmcenplus_learns_on_cuda_as_on_the_cpu(tmp_path, bounded):
+@pytest.mark.parametrize("channels", [{}, {"exact_channels_up_to": None}], ids=["tables", "walks"])
+def test_rmcenplus_learns_on_cuda_as_on_the_cpu(tmp_path, channels):
     given = write_social_toy(tmp_path) | QUICK | {"model": "RMCENPlus", "use_social": True}
-    aucs = [recbole_rmcen.train(**given, **bounded, use_gpu=on)["test"]["auc"] for on in (1, 0)]
+    aucs = [recbole_rmcen.train(**given, **channels, use_gpu=on)["test"]["auc"] for on in (1, 0)]
     assert aucs[0] == pytest.approx(aucs[1], abs=0.03)
 
 

@@ -55,14 +55,14 @@ def text(page):
 def test_a_pages_examples_run(page, rmcen, monkeypatch):
     # RecBole's own Config insists on its own copy of ml-100k, and on 300 epochs.
     monkeypatch.setattr(sys, "argv", ["docs", "--epochs=1"])
-    n_run = 0
+    n_run, names = 0, {}
     for language, block in BLOCK.findall(text(page)):
         if named := re.match(r"# (\w+\.\w+)\n", block):
             Path(named[1]).write_text(block)
         elif language == "python" and "run_recbole(" in block:
             exec(block.replace('"ml-100k"', '"lastfm"'), {})
         elif language == "python":
-            exec(block, {})
+            exec(block, names)
         elif language == "sh":
             commands = re.split(r"\n| && ", block.replace("\\\n", "").replace(".venv/bin/", ""))
             for command in (each for each in commands if not ELSEWHERE.search(each)):

@@ -8,7 +8,7 @@ from recbole.data.interaction import Interaction
 from tiny import N_ITEMS, N_USERS, random_case, tiny_model
 
 from recbole_rmcen import UserError
-from recbole_rmcen.rmcen import attention, reach, views
+from recbole_rmcen.rmcen import attention, views
 
 CHOICES = {
     "n_layers": [1, 2, 3],
@@ -159,7 +159,7 @@ def test_loading_weights_drops_the_cached_vectors():
 
 
 def test_sets_past_the_limit_are_refused_and_walks_are_not(monkeypatch):
-    monkeypatch.setattr(reach, "MAX_SET_ENTRIES", 10)
+    monkeypatch.setattr(neighbourhood, "MAX_SET_ENTRIES", 10)
     case = random_case(np.random.default_rng(0))
     with pytest.raises(UserError, match=r"the limit is 10\. Use neighbourhood=walks"):
         build(*case, neighbourhood="sets")

@@ -74,7 +74,6 @@ def test_an_import_keeps_every_row_and_one_for_each_pair_in_the_inter_file(caplo
     dataset = load_dataset(dataset="d")
     assert events_of(dataset) == EVENTS[2:] + EVENTS[:2]
     assert (dataset.rating_scale, len(dataset.inter_feat)) == ((1, 5), 3)
-    assert [part.tolist() for part in dataset.seen()] == [[[1, 1], [1, 2], [2, 2]], [5, 4, 2]]
 
 
 @pytest.mark.parametrize("load", [under_recbole, lambda: load_dataset(dataset="d")])
@@ -166,7 +165,7 @@ def test_rows_that_come_split_keep_their_labels_and_their_overlap():
 
 def test_a_restored_data_set_has_a_catalogue_and_no_events(toy):
     loaded = load_dataset(**toy)
-    dataset = KnowledgeDataset.restore(loaded.config, loaded.ids(), loaded.triples())
+    dataset = KnowledgeDataset.of(loaded.config, loaded.catalogue())
     assert described(dataset.catalogue()) == described(loaded.catalogue())
     assert (len(dataset.events()), dataset.rating_scale) == (0, None)
 

@@ -21,6 +21,7 @@ VARIANTS = [
     ("RMCENPlus", {"use_social": True}),
     ("RMCENPlus", {"n_layers": 3, "use_attention": True, "channels": []}),
     ("RMCENPlus", {"latent_weight": 1}),
+    ("RMCENPlus", {"use_social": True, "exact_channels_up_to": None}),
 ]
 
 
@@ -56,7 +57,7 @@ def test_the_parts_sum_to_the_score_on_random_graphs(model, settings, seed):
     scores = built.full_sort_predict(Interaction({"user_id": users})).view(-1, N_ITEMS)
     for user in users.tolist():
         item = (user + seed) % (N_ITEMS - 1) + 1
-        parts = built.parts(user, built.history[[user]].indices, item)
+        parts = built.scorer().parts(user, built.history[[user]].indices, item)
         assert parts["contribution"].sum() == pytest.approx(scores[user - 1, item].item(), abs=1e-5)
 
 

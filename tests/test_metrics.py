@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -6,9 +8,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score, roc_auc_score
 
-from recbole_rmcen.evaluation import ranking
+from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.evaluation.calibration import calibrate
 from recbole_rmcen.evaluation.metrics import auc, best_f1_threshold, f1, gauc
+from recbole_rmcen.plugin.scoring import lists
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 # Few distinct scores, so that most cases have ties.
@@ -61,20 +64,25 @@ def test_calibration_recovers_a_known_curve():
 
 
 def ranked(scores, answers, seen, k, candidates=None):
-    matrices = [None if m is None else sp.csr_array(m) for m in (answers, seen, candidates)]
+    own = [
+        None if m is None else Ragged.of_matrix(sp.csr_array(m))
+        for m in (answers, seen, candidates)
+    ]
     table = torch.tensor(scores, dtype=torch.float32)
-    return ranking.rank(lambda users: table[users], *matrices[:2], k, matrices[2])
+    model = SimpleNamespace(n_items=table.shape[1])
+    return lists.rank(model, lambda users: table[users], [lists.Task(*own)], k)[0][0]
 
 
 def test_the_right_answer_ranks_last_among_ties_and_seen_items_are_masked():
     found = ranked([[9, 1, 1, 9, 2, 0]], [[0, 1, 0, 0, 0, 0]], [[0, 0, 0, 1, 0, 0]], k=6)
     assert found.items.tolist() == [[4, 2, 1, 5, 0, 0]]
-    assert found.hits.tolist() == [[False, False, True, False, False, False]]
+    assert found.hits().tolist() == [[False, False, True, False, False, False]]
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_ranking_equals_a_plain_sort(seed, monkeypatch):
-    monkeypatch.setattr(ranking, "_SCORES_AT_ONCE", 40)
+    monkeypatch.setattr(lists, "_SCORES_AT_ONCE", 40)
+    monkeypatch.setattr(lists, "_FEWEST_USERS", 2)
     generator = np.random.default_rng(seed)
     scores, kinds = generator.integers(4, size=(2, 9, 12))
     kinds[:, 0] = 0
@@ -88,4 +96,4 @@ def test_ranking_equals_a_plain_sort(seed, monkeypatch):
             allowed &= candidates[user] | (kinds[user] == 1)
         order = sorted((-scores[user, i], kinds[user, i] == 1) for i in range(1, 12) if allowed[i])
         expected.append(([hit for _, hit in order] + [False] * 7)[:7])
-    assert found.hits.tolist() == expected
+    assert found.hits().tolist() == expected

@@ -8,14 +8,11 @@ import faiss
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import OURS, QUICK, held_out, planted_rows, toy_items, write_social_toy
-from safetensors.numpy import load_file
+from helpers import OURS, QUICK, held_out, planted_rows, toy_items
 
 import recbole_rmcen
 from recbole_rmcen import UserError, load
-from recbole_rmcen.pipeline import rebuilding
-from recbole_rmcen.plugin.scoring import top_lists
-from recbole_rmcen.recommender import saved_run
+from recbole_rmcen.recommender import lists
 
 ITEMS = [f"i{item}" for item in range(48)]
 USERS = [f"u{user}" for user in range(60)]
@@ -66,7 +63,7 @@ def test_users_come_in_the_order_given_and_all_come_in_blocks(trained, model, mo
     assert run.recommend([]).shape == (0, 5)
     whole = run.recommend(k=3)
     assert whole["user_id"].tolist() == np.repeat([*USERS, "late"], 3).tolist()
-    monkeypatch.setattr(saved_run, "_SCORES_AT_ONCE", 49 * 9)
+    monkeypatch.setattr(lists, "_ROWS_AT_ONCE", 3 * 9)
     blocks = list(run.stream(k=3))
     assert [len(block) for block in blocks] == [30] * 6 + [3]
     pd.testing.assert_frame_equal(pd.concat(blocks, ignore_index=True), whole, atol=1e-5)
@@ -105,7 +102,7 @@ def test_no_history_gives_the_popular_items_and_says_so(trained, model, caplog):
 
 
 def test_the_command_prints_csv_or_json(rmcen, trained, monkeypatch):
-    monkeypatch.setattr(saved_run, "_SCORES_AT_ONCE", 49 * 9)
+    monkeypatch.setattr(lists, "_ROWS_AT_ONCE", 48 * 9)
     run = trained("RMCEN")
     expected = load(run).recommend(k=48)
     assert expected["name"].isna().tolist() == (expected["item_id"] == "i47").tolist()
@@ -234,29 +231,3 @@ def test_rmcenplus_exports_the_part_of_its_score_that_is_a_product(trained):
     assert parts["contribution"].sum() == pytest.approx(0.3 * product, abs=1e-5)
     with pytest.raises(UserError, match="this run is of BPR"):
         recbole_rmcen.export(trained("BPR"), "other")
-
-
-@pytest.mark.parametrize("settings", [{}, {"refit": True, "use_social": True}], ids=str)
-def test_saved_lists_give_what_the_model_gives(settings, monkeypatch):
-    monkeypatch.setattr(top_lists, "LENGTH", 8)
-    toy = write_social_toy(Path("data")) | QUICK | {"model": "RMCENPlus"}
-    run = load(recbole_rmcen.train(**toy | settings)["run"])
-    with monkeypatch.context() as patch:
-        patch.setattr(rebuilding, "rebuild", lambda *_: pytest.fail("The lists are long enough."))
-        quick = run.recommend(k=7)
-    for options in ({"k": 7}, {"k": 7, "ban": ITEMS[:6]}, {"k": 8}, {"k": 2, "allow": ITEMS[::5]}):
-        found = run.recommend(**options)
-        with monkeypatch.context() as patch:
-            patch.setattr(run._scores, "_top", None)
-            pd.testing.assert_frame_equal(found, run.recommend(**options), atol=1e-5)
-    assert quick.equals(run.recommend(k=7))
-
-
-@pytest.mark.slow
-def test_users_past_the_budget_for_lists_are_scored_when_asked(trained, monkeypatch):
-    monkeypatch.setattr(top_lists, "_MOST_EXTRA_SCORES", 49 * 10)
-    toy = write_social_toy(Path("data")) | QUICK | {"epochs": 6, "learning_rate": 0.03}
-    recbole_rmcen.train("run", **toy, model="RMCENPlus", refit=True)
-    assert np.isfinite(load_file("run/top.safetensors")["scores"][:, 0]).sum() == 10
-    expected = load(trained("RMCENPlus", refit=True)).recommend()
-    pd.testing.assert_frame_equal(load("run").recommend(), expected, atol=1e-5)

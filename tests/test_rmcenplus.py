@@ -1,5 +1,6 @@
 """RMCENPlus against dense formulas, and what may not reach its features."""
 
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -10,18 +11,27 @@ from helpers import LABELLED, QUICK, in_parts, labelled_rows, weights, write_toy
 from recbole.data.interaction import Interaction
 from recbole.trainer import Trainer
 from sklearn.metrics import roc_auc_score
-from tiny import N_ENTITIES, N_ITEMS, N_USERS, random_case, tiny_model
+from tiny import (
+    FRIENDS,
+    N_ENTITIES,
+    N_ITEMS,
+    N_USERS,
+    all_masses,
+    path_model,
+    random_case,
+    tiny_model,
+    training_data,
+)
 
 import recbole_rmcen
-from recbole_rmcen.ops.sparse import SparseMatrix
+from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.pipeline.building import set_up
 from recbole_rmcen.plugin.config.resolve import resolve
-from recbole_rmcen.plus import head, remembering
-from recbole_rmcen.plus.channels import Channels
+from recbole_rmcen.plus import cache, features, ranker, walks
 from recbole_rmcen.plus.head import Head
 from recbole_rmcen.plus.holdout import folds
-from recbole_rmcen.plus.kg_paths import Kinship
-from recbole_rmcen.plus.path_scores import PathScores
+from recbole_rmcen.plus.training import PathModel
+from recbole_rmcen.recommender.scorer import Histories, TrainingData
 
 GROUPS = ["cooccurrence", "neighbours", "knowledge", "spectrum", "taste", "traits"]
 
@@ -50,18 +60,19 @@ def toy_paths(toy):
     return model.history, model.paths
 
 
-@pytest.mark.usefixtures("double_precision")
+def pair_features(paths, users, items):
+    order, people, own = paths.data.by_user(users, items)
+    return paths.current_features().of(people, own)[np.argsort(order)]
+
+
 @pytest.mark.parametrize("seed", range(10))
-def test_the_channels_equal_their_dense_formulas(seed):
+def test_the_exact_channels_equal_their_dense_formulas(seed):
     generator = np.random.default_rng(seed)
     pairs, triples = random_case(generator)
     liked = dense(pairs, (N_USERS, N_ITEMS))
-    friends = dense([(1, 2), (2, 1), (2, 3), (3, 2)], (N_USERS, N_USERS))
-    kinship = Kinship(np.array(triples), N_ITEMS, N_ENTITIES)
-    channels = Channels(sp.csr_array(liked), kinship, sp.csr_array(friends), GROUPS)
-    channels.fit_basis(0)
-    users = np.arange(N_USERS)
-    found = torch.stack(channels(channels.histories(users), torch.tensor(users)).channels).numpy()
+    friends = dense(FRIENDS, (N_USERS, N_USERS))
+    paths = path_model(training_data(pairs, triples, FRIENDS), is_exact=True)
+    users, found = np.arange(N_USERS), all_masses(paths)
 
     edges = dense([(h, t) for h, _, t in triples], (N_ENTITIES, N_ENTITIES))
     around = np.sign(edges + edges.T + np.eye(N_ENTITIES))[:N_ITEMS]
@@ -73,7 +84,7 @@ def test_the_channels_equal_their_dense_formulas(seed):
     root = np.sqrt(liked.sum(0) + 1)
     cosines = liked / np.sqrt(np.maximum(liked.sum(1, keepdims=True), 1))
     values, basis = np.linalg.svd(cosines / root)[1:]
-    rank = channels.basis.shape[1]
+    rank = paths.usage.basis.shape[1]
     assert rank == 5 * liked.sum() // (N_USERS + N_ITEMS)
     for user in users:
         start, others = by_rows(liked)[user], users != user
@@ -88,27 +99,28 @@ def test_the_channels_equal_their_dense_formulas(seed):
         for kept in (rank // 8, 3 * rank // 8, rank):
             tied = kept and np.isclose(values[kept - 1], values[kept])  # Then any basis is right.
             projected = start / root @ basis[:kept].T @ basis[:kept] * root / 1000
-            expected += [found[len(expected), :, user] if tied else projected]
+            expected += [found[len(expected), user] if tied else projected]
         expected += [near @ by_rows(liked), near @ by_rows(friends) * others @ by_rows(liked)]
         expected += [near @ by_rows(liked) @ walk]
-        np.testing.assert_allclose(found[:, :, user], expected, atol=5e-5)
+        np.testing.assert_allclose(found[:, user], expected, atol=5e-5)
 
 
-def test_a_hidden_positive_leaves_no_trace_in_its_own_features(toy):
+@pytest.mark.parametrize("is_exact", [False, True])
+def test_a_hidden_positive_leaves_no_trace_in_its_own_features(toy, is_exact):
     """Its features are those of data in which nobody had the hidden positives."""
     history, paths = toy_paths(toy)
-    friends = sp.csr_array(dense([(u, u % 60 + 1) for u in range(1, 61)], (61, 61)))
-    kinship = paths.channels.kinship
-    paths = PathScores(history, kinship, friends, GROUPS, 4)
-    for fold in islice(folds(history, friends, 10**6, np.random.default_rng(0)), 4):
+    data = replace(paths.data, friendships=np.array([(u, u % 60 + 1) for u in range(1, 61)]))
+    paths = path_model(data, is_exact)
+    for fold in islice(folds(history, data.friendships, 10**6, np.random.default_rng(0)), 4):
         without = history.toarray()
         without[fold.users[fold.is_positive], fold.items[fold.is_positive]] = 0
-        never_liked = Channels(sp.csr_array(without), kinship, fold.friends, GROUPS)
-        never_liked.fit_basis(3)
-        features = paths.fold_features(fold, 3)
-        assert torch.equal(features, never_liked.of_pairs(fold.users, fold.items))
-        with_them = paths.channels.of_pairs(fold.users, fold.items)
-        assert (features != with_them).any(0).all()
+        positives = Ragged.of_matrix(sp.csr_array(without))
+        never_liked = path_model(
+            replace(data, positives=positives, friendships=fold.friendships), is_exact, 3
+        )
+        found = paths.fold_features(fold, 3)
+        np.testing.assert_array_equal(found, pair_features(never_liked, fold.users, fold.items))
+        assert (found != pair_features(paths, fold.users, fold.items)).any(1).all()
 
 
 @pytest.mark.slow
@@ -117,16 +129,16 @@ def test_the_head_finds_nothing_in_noise():
     generator = np.random.default_rng(0)
     history = sp.csr_array(1.0 * (generator.random((400, 300)) < 0.03) * (np.arange(300) > 0))
     triples = np.c_[np.arange(1, 300), np.ones(299, int), generator.integers(300, 330, 299)]
-    paths = PathScores(history, Kinship(triples, 300, 330), None, GROUPS, 4)
+    paths = path_model(TrainingData(300, 330, triples, Ragged.of_matrix(history)))
     hidden = list(islice(folds(history, None, 10**6, generator), 10))
     labels = np.concatenate([fold.is_positive for fold in hidden])
 
     def separation(features_of):
-        features = torch.cat([features_of(fold) for fold in hidden], dim=1)
-        return max(abs(roc_auc_score(labels, feature) - 0.5) for feature in features)
+        found = np.concatenate([features_of(fold) for fold in hidden])
+        return max(abs(roc_auc_score(labels, feature) - 0.5) for feature in found.T)
 
     assert separation(lambda fold: paths.fold_features(fold, 0)) < 0.025
-    assert separation(lambda fold: paths.channels.of_pairs(fold.users, fold.items)) > 0.08
+    assert separation(lambda fold: pair_features(paths, fold.users, fold.items)) > 0.08
 
 
 @pytest.mark.parametrize(("most", "times"), [(10**6, 2), (322, 1)])
@@ -188,33 +200,34 @@ def test_a_score_is_the_weighted_mean_of_the_two_parts(toy):
     trainer.run()
     model, rows = trainer.model, trainer.scorer.splits.test
     users, items = model.tables()
-    parts = model.paths.of_pairs(rows.users, rows.items), (users[rows.users] * items[rows.items])
+    found = torch.from_numpy(pair_features(model.paths, rows.users, rows.items)).to(users)
+    parts = model.paths.head(found.T), (users[rows.users] * items[rows.items])
     expected = (0.8 * parts[0] + 0.2 * parts[1].sum(1)).tolist()
     assert trainer.scorer.scores("test").tolist() == pytest.approx(expected, abs=1e-5)
 
 
-@pytest.mark.usefixtures("two_threads")
-def test_scores_do_not_depend_on_the_size_of_a_block(toy, monkeypatch):
-    paths, users = toy_paths(toy)[1], np.array([9, 3, 60, 3, 0, 17, 41])
-    paths.fit(100)
-    whole = paths.of_users(users)
-    monkeypatch.setattr(Channels, "users_at_once", lambda channels: 2)
-    monkeypatch.setitem(head._PAIRS_AT_ONCE, "cpu", 9)
-    torch.testing.assert_close(paths.of_users(users), whole, rtol=1e-4, atol=1e-4)
+@pytest.mark.parametrize("limit", [0, None])
+def test_scores_do_not_depend_on_the_size_of_a_block(toy, monkeypatch, limit):
+    model = plus(toy, use_gpu=False, exact_channels_up_to=limit).model.eval()
+    model.paths.fit(100)
+    scorer, users = model.scorer(), np.array([9, 3, 60, 3, 0, 17, 41])
+    whole = scorer.all_scores(scorer.data.histories(users))
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr(features, "_PAIRS_AT_ONCE", 120)
+    monkeypatch.setattr(ranker, "_PAIRS_AT_ONCE", 9)
+    monkeypatch.setattr(walks, "_FLOATS_IN_A_TABLE", 61)
+    np.testing.assert_allclose(scorer.all_scores(scorer.data.histories(users)), whole, atol=1e-4)
     items = np.array([5, 48, 1, 2, 7, 7, 30])
-    torch.testing.assert_close(
-        paths.of_pairs(users, items), whole[range(7), items], rtol=1e-4, atol=1e-4
-    )
+    np.testing.assert_allclose(scorer.of_pairs(users, items), whole[range(7), items], atol=1e-4)
 
 
 def test_the_channels_serve_a_history_that_was_never_in_training(toy):
     trainer = plus(toy, use_gpu=False)
     trainer.run()
-    paths, names = trainer.model.paths, trainer.scorer.dataset.ids()["items"]
-    history = torch.tensor([[name in ("i2", "i6", "i10")] for name in names]).float()
-    scores = paths.of_evidence(paths.channels(history, torch.tensor([0])))[0]
-    best = 1 + (scores - 1e6 * history[:, 0])[1:].topk(6).indices
-    assert {int(names[item][1:]) % 4 for item in best} == {2}
+    names = trainer.scorer.dataset.ids()["items"]
+    history = Ragged.of([np.flatnonzero(np.isin(names, ["i2", "i6", "i10"]))])
+    best = trainer.model.scorer().shortlist(Histories(np.array([0]), history), history, 6).top(6)
+    assert [int(names[item][1:]) % 4 for item in best.items] == [2] * 6
 
 
 @pytest.mark.slow
@@ -248,16 +261,16 @@ def test_recboles_plain_trainer_fits_the_head_too(toy):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("room", "passes"), [(1 << 28, 1), (10, 3)])
-def test_validation_walks_the_paths_once_if_their_scores_fit(toy, monkeypatch, room, passes):
-    monkeypatch.setattr(remembering, "_MOST_FLOATS", room)
-    trainer, calls = plus(toy), []
-    channels = trainer.model.paths.channels
-    of_pairs = channels.of_pairs
-    channels.of_pairs = lambda *ids: calls.append(ids) or of_pairs(*ids)
+@pytest.mark.parametrize(("room", "passes"), [(1 << 28, 2), (10, 4)])
+def test_validation_takes_each_heads_scores_once_if_they_fit(toy, monkeypatch, room, passes):
+    monkeypatch.setattr(cache, "_MOST_NUMBERS", room)
+    trainer, calls = plus(toy, epochs=4), []
+    own = trainer.model.paths.features
+    of_pairs = own.of
+    own.of = lambda *given: calls.append(given) or of_pairs(*given)
     trainer.run()
     assert len(calls) == passes
-    assert trainer.model._remembered is None
+    assert trainer.model._cache is None
 
 
 @pytest.mark.parametrize(
@@ -266,7 +279,7 @@ def test_validation_walks_the_paths_once_if_their_scores_fit(toy, monkeypatch, r
 )
 def test_the_head_is_rough_only_in_a_first_epoch_of_several(toy, monkeypatch, settings, examples):
     fitted = []
-    monkeypatch.setattr(PathScores, "fit", lambda paths, most: fitted.append(most))
+    monkeypatch.setattr(PathModel, "fit", lambda paths, most: fitted.append(most))
     plus(toy, head_examples=5000, **settings).run()
     assert fitted == examples
 
@@ -292,7 +305,12 @@ def test_degenerate_data_gives_finite_scores(pairs, triples):
     torch.manual_seed(0)
     model = tiny_model(pairs, triples, model="RMCENPlus")
     model.paths.fit(100)
-    assert model.paths.of_users(np.arange(N_USERS)).isfinite().all()
+    assert (
+        model.eval()
+        .full_sort_predict(Interaction({"user_id": torch.arange(N_USERS)}))
+        .isfinite()
+        .all()
+    )
 
 
 def test_the_head_ignores_a_feature_that_never_varied():
@@ -311,15 +329,3 @@ def test_the_head_gives_log_odds_however_its_negatives_are_drawn():
     network.fit(*(kinds.repeat_interleave(row)[:, None] for row in counts), 400, 50)
     expected = [np.log(0.1 / 0.89), np.log(0.3 / 0.1), np.log(0.6 / 0.01)]
     assert network(kinds[None]).tolist() == pytest.approx(expected, abs=0.15)
-
-
-@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (1, 3), (3, 1), (4, 5)], ids=str)
-def test_one_column_is_multiplied_as_several_are(shape):
-    generator = np.random.default_rng(0)
-    table = generator.integers(0, 3, shape).astype(float)
-    matrix = SparseMatrix(sp.csr_array(table))
-    for multiply, dense_matrix in ((matrix, table), (matrix.backwards, table.T)):
-        column = generator.integers(0, 9, (dense_matrix.shape[1], 1))
-        with torch.inference_mode():
-            found = multiply(torch.tensor(column, dtype=torch.float32))
-        np.testing.assert_array_equal(found.numpy(), dense_matrix @ column)

@@ -16,6 +16,7 @@ FILES = [
     "calibration.json",
     "config.yaml",
     "data.safetensors",
+    "events.safetensors",
     "ids.json",
     "result.json",
     "rmcen.log",
@@ -23,7 +24,7 @@ FILES = [
     "vectors.safetensors",
     "weights.safetensors",
 ]
-SAVED_BY_RELEASES = sorted(Path(__file__).with_name("runs").iterdir())
+SAVED_BY_RELEASES = sorted(Path(__file__).with_name("runs").glob("format-*"))
 
 
 def contents(folder):
@@ -55,7 +56,7 @@ def test_result_json_has_the_documented_shape(finished_run):
             "files",
         ),
     ]
-    assert [result[key] for key in ("format", "model", "dataset", "seed")] == [1, "RMCEN", "toy", 0]
+    assert [result[key] for key in ("format", "model", "dataset", "seed")] == [2, "RMCEN", "toy", 0]
     ranked = [f"{name}@{k}" for name in ("recall", "ndcg") for k in (5, 10, 20, 50, 100)]
     names = ["auc", "gauc", "f1", "f1_at_half", *ranked, "coverage@20", "popularity@20"]
     assert list(result["valid"]) == list(result["test"]) == names
@@ -167,8 +168,8 @@ def test_a_run_from_another_machines_gpu_opens(trained):
 
 def test_a_newer_format_is_refused(finished_run):
     run = Path(shutil.copytree(finished_run, "run"))
-    (run / "result.json").write_text('{"format": 2}')
-    with pytest.raises(UserError, match="has format 2, and this release reads format 1"):
+    (run / "result.json").write_text('{"format": 3}')
+    with pytest.raises(UserError, match="has format 3, and this release reads up to format 2"):
         recbole_rmcen.load(run)
 
 

@@ -1,4 +1,4 @@
-"""What keeps large data affordable: bounded channels, shortlists, growing batches and refusals."""
+"""What keeps large data affordable: pruned tables, candidates, growing batches and refusals."""
 
 import re
 from pathlib import Path
@@ -6,29 +6,25 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
-import torch
 from helpers import OURS, QUICK, write_social_toy
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.quick_start import run_recbole
 from recbole.trainer import Trainer
-from tiny import N_ENTITIES, N_ITEMS, N_USERS, random_case
+from tiny import FRIENDS, N_USERS, all_masses, path_model, random_case, training_data
 
 import recbole_rmcen
 from recbole_rmcen import UserError
 from recbole_rmcen.core.graph import distinct_rows
+from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.rows import pair_matrix
-from recbole_rmcen.ops.top import top
+from recbole_rmcen.core.top import Scored
 from recbole_rmcen.pipeline.building import set_up
 from recbole_rmcen.plugin import base, capacity
 from recbole_rmcen.plugin.config.resolve import resolve
 from recbole_rmcen.plugin.training.trainer import RMCENTrainer
-from recbole_rmcen.plus import model, pruning
-from recbole_rmcen.plus.bounded import BoundedChannels
-from recbole_rmcen.plus.kg_paths import Kinship
-
-GROUPS = ["cooccurrence", "neighbours", "knowledge", "spectrum", "taste", "traits"]
-BOUNDED = {"model": "RMCENPlus", "exact_channels_up_to": 0}
+from recbole_rmcen.plus import pruning
+from recbole_rmcen.recommender.scorer import TrainingData
 
 
 def by_rows(table):
@@ -40,30 +36,22 @@ def random_matrix(seed, shape):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_bounded_channels_equal_their_formulas_by_table_and_by_pair(seed):
-    pairs, triples = random_case(np.random.default_rng(seed))
-    history = pair_matrix(*np.transpose(pairs), (N_USERS, N_ITEMS)).astype(float)
-    friends = pair_matrix([1, 2, 2, 3], [2, 1, 3, 2], (N_USERS, N_USERS)).astype(float)
-    kinship = Kinship(np.array(triples), N_ITEMS, N_ENTITIES)
-    channels = BoundedChannels(history, kinship, friends, GROUPS)
-    channels.fit_basis(0)
-    evidence = channels.of_users(np.arange(N_USERS))
-    tables = torch.stack(evidence.channels).mT
+def test_the_channels_equal_their_dense_formulas(seed):
+    paths = path_model(training_data(*random_case(np.random.default_rng(seed)), FRIENDS))
+    found = dict(zip((c.name for c in paths.features.listed), all_masses(paths), strict=True))
 
-    shares = by_rows(history.toarray())
-    walk, near = by_rows(history.toarray().T) @ shares, by_rows(friends.toarray()) @ shares
-    there, back = (end.toarray() for end in kinship.by_any.ends)
-    kin, rare = there @ back.T, shares / (history.sum(0) + 1)
-    expected = {0: shares @ walk, 1: shares @ walk, 2: shares @ walk @ walk}
-    expected |= {-8: shares @ walk @ kin, -7: shares @ kin @ walk, -6: rare @ walk}
-    expected |= {3: shares @ (kin - np.diag(kin.diagonal())), -5: near, -4: near @ walk}
-    for place, table in expected.items():
-        np.testing.assert_allclose(tables[place], table, atol=2e-5)
-
-    users, items = np.divmod(np.arange(N_USERS * N_ITEMS), N_ITEMS)
-    masses, tastes = channels.masses(np.arange(N_USERS), users, items)
-    np.testing.assert_allclose(masses, tables.flatten(1), atol=1e-6)
-    np.testing.assert_allclose(tastes, evidence.tastes[:, users], atol=1e-6)
+    history = paths.data.history.toarray()
+    friends = pair_matrix(*np.transpose(FRIENDS), (N_USERS, N_USERS)).toarray()
+    shares, step = by_rows(history), paths.kg.steps["K"]
+    walk, near = by_rows(history.T) @ shares, by_rows(friends) @ shares
+    kin, rare = (step.there @ step.back.T).toarray(), shares / (history.sum(0) + 1)
+    others = kin - np.diag(kin.diagonal())
+    expected = {"C": shares @ walk, "C from the item": shares @ walk, "CC": shares @ walk @ walk}
+    expected |= {"CK": shares @ walk @ kin, "KC": shares @ kin @ walk, "C rare": rare @ walk}
+    expected |= {"K shares": shares @ others, "K rare": rare @ others}
+    expected |= {"friends": near, "friends C": near @ walk}
+    for name, table in expected.items():
+        np.testing.assert_allclose(found[name], table, atol=2e-5, err_msg=name)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -76,74 +64,44 @@ def test_a_pruned_product_keeps_each_rows_largest_entries(seed, monkeypatch):
     np.testing.assert_array_equal(found.toarray(), whole * (whole * weights >= third))
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_products_of_rows_do_not_depend_on_how_many_are_spread_out(seed, monkeypatch):
-    monkeypatch.setattr(pruning, "_ENTRIES_AT_ONCE", 15)
-    left, right = random_matrix(seed, (8, 7)), random_matrix(seed + 9, (7, 7))
-    rows, others = np.divmod(np.sort(np.random.default_rng(seed).integers(56, size=30)), 7)
-    for given, table in ((right, left @ right.T), (None, left)):
-        found = pruning.row_products(left, rows, given, others)
-        np.testing.assert_allclose(found, table.toarray()[rows, others], rtol=1e-6)
-
-
 @pytest.mark.slow
 def test_a_hub_user_and_a_hub_entity_add_entries_in_proportion_to_their_size():
     n_items, items = 20_001, np.arange(1, 20_001)
-    history = pair_matrix(np.ones_like(items), items, (2, n_items)).astype(float)
     triples = np.c_[items, np.ones_like(items), np.full_like(items, n_items)]
-    channels = BoundedChannels(history, Kinship(triples, n_items, n_items + 1), None, GROUPS)
-    matrices = [m for each in channels._meetings for m in each[2:] if m is not None]
-    assert max(matrix.nnz for matrix in matrices) == 20_000 * 253  # Each 79th item of the hub.
-    assert channels.of_pairs(np.array([1, 0]), np.array([5, 6])).isfinite().all()
+    data = TrainingData(n_items, n_items + 1, triples, Ragged.of([[], items]))
+    features = path_model(data).current_features()
+    sizes = [len(table.values) for table in features.channels[0].tables.values()]
+    assert max(sizes) == 20_000 * 253  # Each 79th item of the hub.
+    assert np.isfinite(features.of(data.histories(np.array([1, 0])), Ragged.of([[5], [6]]))).all()
 
 
-@pytest.mark.parametrize(("limit", "is_bounded"), [(None, False), (34_343, False), (34_342, True)])
-def test_the_channels_are_bounded_past_the_limit_and_the_log_says_so(
-    toy, caplog, limit, is_bounded
-):
-    caplog.set_level("INFO")
-    model = set_up(resolve([], toy | BOUNDED | {"exact_channels_up_to": limit})).model
-    assert (model.n_users, model.history.nnz, len(model.triples), model.n_items) == (
-        61,
-        322,
-        192,
-        49,
-    )
-    assert model.paths.is_bounded == ("channels are bounded" in caplog.text) == is_bounded
+@pytest.mark.parametrize(("limit", "is_exact"), [(None, True), (34_343, True), (34_342, False)])
+def test_the_channels_are_exact_up_to_the_limit(toy, limit, is_exact):
+    model = set_up(resolve([], toy | {"model": "RMCENPlus", "exact_channels_up_to": limit})).model
+    sizes = model.n_users, model.history.nnz, len(model.triples), model.n_items
+    assert (sizes, model.paths.is_exact) == ((61, 322, 192, 49), is_exact)
 
 
-def test_a_run_with_bounded_channels_learns_and_is_served(trained):
-    folder = trained("RMCENPlus", exact_channels_up_to=0, use_social=True)
+def test_a_run_with_exact_channels_learns_and_is_served(trained):
+    folder = trained("RMCENPlus", use_social=True, exact_channels_up_to=None)
     run = recbole_rmcen.load(folder)
     assert run.result["test"]["auc"] > 0.85
     assert recbole_rmcen.evaluate(folder)["test"] == pytest.approx(run.result["test"])
     best = run.recommend("u1", k=3, include_seen=True)
     assert run.predict(best)["score"].tolist() == pytest.approx(best["score"].tolist(), abs=1e-4)
-    parts = run.explain("u1", best["item_id"][0])
-    assert parts["contribution"].sum() == pytest.approx(best["score"][0], abs=1e-3)
 
 
 @pytest.mark.parametrize("latent_weight", [0, 0.3])
-def test_a_shortlist_has_the_true_scores_of_the_likely_items(toy, monkeypatch, latent_weight):
-    trainer = set_up(resolve([], toy | BOUNDED | {"latent_weight": latent_weight}))
+def test_the_candidates_have_the_true_scores_of_the_likely_items(toy, latent_weight):
+    given = {"model": "RMCENPlus", "latent_weight": latent_weight, "candidates": 1, "topk": [8]}
+    trainer = set_up(resolve([], toy | given))
     trainer.run()
-    scorer, users = trainer.scorer, np.arange(1, 61)
-    whole = scorer.scores_to_rank(users, 8).cpu()
-    trainer.model.settings.rank_all_items_up_to = 10
-    monkeypatch.setattr(model, "SHORTLIST", 1)
-    short = scorer.scores_to_rank(users, 8).cpu()
-    listed = short.isfinite()
-    assert 8 <= listed.sum(1).min() <= listed.sum(1).max() <= 32
-    torch.testing.assert_close(short[listed], whole[listed], atol=1e-3, rtol=1e-3)
-    whole[trainer.model.history[users].nonzero()] = -torch.inf
-    assert listed.gather(1, whole.topk(3).indices).float().mean() > 0.85
-
-
-@pytest.mark.parametrize("shape", [(3, 5), (4, 160), (2, 1003)])
-def test_top_equals_topk(shape):
-    scores = torch.rand(shape, generator=torch.Generator().manual_seed(0))
-    scores[0, -1] = 2
-    torch.testing.assert_close(top(scores, 7), tuple(scores.topk(min(7, shape[1]))))
+    scorer = trainer.model.scorer()
+    people = scorer.data.histories(np.arange(1, 61))
+    whole, short = scorer.all_scores(people), scorer.shortlist(people, people.items, 3)
+    assert short.lists.sizes.tolist() == [8] * 60
+    np.testing.assert_allclose(short.scores, whole[short.lists.owners, short.items], atol=1e-4)
+    assert Scored.of_table(whole, people.items).top(3).lists.is_in(short.lists).mean() > 0.85
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 50])

@@ -1,13 +1,20 @@
 """Tiny random graphs, and models built on them."""
 
+from typing import get_args
+
 import numpy as np
 
 from recbole_rmcen.core.catalogue import Catalogue
+from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.plugin.config.resolve import resolve
 from recbole_rmcen.plugin.config.run_config import RunConfig
 from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
+from recbole_rmcen.plus.model import Group
+from recbole_rmcen.plus.training import PathModel
+from recbole_rmcen.recommender.scorer import TrainingData
 
 N_USERS, N_ITEMS, N_ENTITIES, N_RELATIONS = 7, 9, 16, 4
+FRIENDS = [(1, 2), (2, 1), (2, 3), (3, 2)]
 
 
 def random_case(generator):
@@ -31,6 +38,26 @@ def tiny_data(pairs, triples, **settings):
     ids["relations"][-1] = "[UI-Relation]"
     dataset = KnowledgeDataset.of(config, Catalogue(ids, np.array(triples).reshape(-1, 3), {}))
     return config, dataset.with_pairs(*np.array(pairs).T)
+
+
+def training_data(pairs, triples, friends=None):
+    positives = Ragged.of_pairs(*np.array(pairs).T, N_USERS)
+    friendships = None if friends is None else np.array(friends)
+    return TrainingData(N_ITEMS, N_ENTITIES, np.array(triples), positives, friendships)
+
+
+def path_model(data, is_exact=False, seed=0):
+    paths = PathModel(data, get_args(Group), 4, is_exact)
+    paths.fit_basis(seed)
+    return paths
+
+
+def all_masses(paths):
+    """Channels by users by items."""
+    data, features = paths.data, paths.current_features()
+    starts = features.starts(data.histories(np.arange(data.n_users)))
+    found = features.masses(starts, Ragged.repeated(np.arange(data.n_items), data.n_users))
+    return found.T.reshape(-1, data.n_users, data.n_items)
 
 
 def tiny_model(pairs, triples, **settings):

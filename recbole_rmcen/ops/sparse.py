@@ -66,15 +66,7 @@ class SparseMatrix(nn.Module):
 
     def forward(self, table: Tensor) -> Tensor:
         """matrix @ table."""
-        if _is_plain_column(table):
-            return _times_column(self._entries[0], table)
         return _product(self.by_row, self.by_column, table)
-
-    def backwards(self, table: Tensor) -> Tensor:
-        """matrix.T @ table."""
-        if _is_plain_column(table):
-            return _times_column(self._entries[1], table)
-        return _product(self.by_column, self.by_row, table)
 
     def of_rows(self, rows: Tensor) -> Product:
         """The product with matrix[rows].
@@ -93,12 +85,6 @@ class SparseMatrix(nn.Module):
     def _on_cpu(self) -> sp.csr_array:
         columns, starts, values = (each.cpu().numpy() for each in self.by_row)
         return sp.csr_array((values, columns, starts), self.shape)
-
-    @cached_property
-    def _entries(self) -> tuple[sp.coo_array, sp.coo_array]:
-        """The matrix and its transpose. For one column, a loop over entries beats one over rows."""
-        matrix = self._on_cpu.tocoo(copy=False)
-        return matrix, matrix.T
 
     def extra_repr(self) -> str:
         return f"{self.shape[0]} x {self.shape[1]}, {len(self.values)} entries"
@@ -153,16 +139,6 @@ def pair_products(left: Tensor, rows: Tensor, right: Tensor, columns: Tensor) ->
 
 def _compressed(matrix: sp.csr_array | sp.csc_array) -> Compressed:
     return Compressed(*map(torch.from_numpy, (matrix.indices, matrix.indptr, matrix.data)))
-
-
-def _is_plain_column(table: Tensor) -> bool:
-    """As in serving one user."""
-    return table.shape[1] == 1 and table.is_cpu and torch.is_inference_mode_enabled()
-
-
-def _times_column(matrix: sp.coo_array, column: Tensor) -> Tensor:
-    # For a matrix of one row, SciPy gives a scalar.
-    return torch.from_numpy(np.reshape(matrix @ column.numpy()[:, 0], (matrix.shape[0], 1)))
 
 
 def _product(matrix: Compressed, transpose: Compressed, table: Tensor) -> Tensor:

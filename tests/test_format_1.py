@@ -1,0 +1,45 @@
+"""Folders of format 1 against the scores that release 0.6.0 gave for them."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from recbole_rmcen import UserError, load
+
+RUNS = Path(__file__).with_name("runs")
+EXPECTED = json.loads(Path(__file__).with_name("format_1_scores.json").read_text())
+
+
+@pytest.mark.parametrize("is_saved_again", [False, True])
+@pytest.mark.parametrize("name", EXPECTED)
+def test_known_users_visitors_parts_and_new_items_keep_their_scores(name, is_saved_again):
+    model, expected = load(RUNS / name), EXPECTED[name]
+    if is_saved_again:
+        model.save("again")
+        model = load("again")
+    ids = json.loads((RUNS / name / "ids.json").read_text())
+    users, items = ids["users"][1:4], ids["items"][1:9]
+
+    def known(items):
+        pairs = [(user, item) for user in users for item in items]
+        return model.predict(pd.DataFrame(pairs, columns=["user_id", "item_id"]))["score"].tolist()
+
+    def visitor(history, allow):
+        found = model.recommend(items=history, allow=allow, include_seen=True)
+        return found.set_index("item_id")["score"][allow].tolist()
+
+    assert known(items) == pytest.approx(expected["known"], abs=1e-4)
+    assert visitor(items[:3], items) == pytest.approx(expected["visitor"], abs=1e-4)
+    parts = model.explain(users[0], items[-1]).groupby("kind")["contribution"].sum()
+    assert parts.to_dict() == pytest.approx(expected["parts"], abs=1e-4)
+    model.add_items(pd.DataFrame([expected["triple"]], columns=["head", "relation", "tail"]))
+    found = known(["new"]) + visitor(["new", items[0]], items[:3])
+    assert found == pytest.approx(expected["new"], abs=1e-4)
+
+
+def test_exact_channels_cannot_do_without_histories():
+    with pytest.raises(UserError, match="exact channels, which walk through every user's rows"):
+        load(RUNS / "format-1-RMCENPlus").save("model", histories=False)
+    assert not Path("model").exists()
