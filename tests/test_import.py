@@ -177,6 +177,9 @@ def test_an_encoding_must_be_named_and_spares_utf8_files(encoding):
         ("user,item,item\n1,2,7\n", "the item could be 'item' or 'item'"),
         ("user,item,rating\na,7,good\n", "line 2: rating 'good' is not a number"),
         ("user;item;rating\na;7;1,234\n", "line 2: rating '1,234' is not a number"),
+        ("user;item;rating\na;7;1,5\nb;7;1.200\n", "line 3: rating '1.200' is not a number"),
+        ("user,item\na,7\nb\0,7\n", "Its line 3 holds a NUL character"),
+        ('user,item\n"a" "b",7\n', "line 2: a quote is not closed, or text follows it"),
         ("user,item,label\na,7,2\n", "line 2: label is 2, not 0 or 1"),
         ("user,item,date\na,7,01/02/2024\n", "line 2: '01/02/2024' may have.*--time-format"),
         ("user,item,date\na,7,2024-01-01\nb,7,May\n", "line 3: cannot read the time 'May'"),
@@ -232,6 +235,16 @@ def test_movielens_files_with_no_header():
     rows = imported("1::1::5::978300760\n", None, item_attributes=movies, header=headers)
     assert rows == [["1", "1", "5", "978300760"]]
     assert written("names") == [["item", "1", '"Toy" Story, The'], ["item", "2", "Heat"]]
+
+
+def test_a_separator_that_is_not_ascii_may_be_quoted():
+    assert imported('user§item\n"a§b"§7\n', separator={"interactions": "§"}) == [["a§b", "7"]]
+
+
+def test_rows_of_several_widths_keep_their_order_and_their_lines():
+    table = 'user,item,note\na,7,,\nb,7,"x\ny, z",,\nc,7,\nd,7,,\n'
+    refused("line 7: item is missing", table + "e,,,,\n")
+    assert imported(table) == [[user, "7"] for user in "abcd"]
 
 
 def test_tab_separated_text_may_have_stray_quotes():
@@ -375,10 +388,10 @@ def test_any_ids_that_a_csv_writer_writes_come_back(rows, separator, quoting):
 
 @pytest.mark.parametrize("quote", ["", '"'])
 def test_lines_are_counted_across_the_pieces_of_a_large_file(quote, monkeypatch):
-    monkeypatch.setattr(fields._pieces, "__defaults__", (50,))
-    monkeypatch.setattr(fields, "_ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(fields, "_BYTES_AT_ONCE", 50)
     table = "user,item\n" + "".join(f"{quote}u{at}{quote},7\n\n" for at in range(100))
     refused("line 202: item is missing", table + "x,\n")
+    refused("line 202: 3 fields.*\n.*line 203: 1 field", table + "x,7,8\ny\n")
     assert imported(table) == [[f"u{at}", "7"] for at in range(100)]
 
 

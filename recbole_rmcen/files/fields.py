@@ -1,39 +1,35 @@
-"""Splitting text into rows of fields, and taking columns from those rows."""
+"""Text as rows of fields. Arrow splits it; here rows get their lines, and odd ones a fault."""
 
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from itertools import islice
+from statistics import mode
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.files.problems import Origin
 
 TEXT = pd.ArrowDtype(pa.large_string())
 
-_CHARACTERS_AT_ONCE = 1 << 22
-_ROWS_AT_ONCE = 1 << 15
+Block = tuple[np.ndarray, list[pa.ChunkedArray]]
+"""The lines and the columns of rows that have equally many fields."""
+
+_BYTES_AT_ONCE = 1 << 24
+_STAND_IN = "\x1e"  # For a separator of several bytes, since Arrow takes one.
 
 
 class QuotingError(UserError):
     """The text's quotes do not follow the rules of CSV."""
-
-
-class Block(NamedTuple):
-    rows: pa.ListArray
-    lines: np.ndarray
-    """Where each row begins."""
-
-    @classmethod
-    def of(cls, rows: list[list[str]], lines: Iterable[int]) -> "Block":
-        return cls(pa.array(rows, pa.list_(pa.large_string())), np.fromiter(lines, np.int64))
 
 
 @dataclass(frozen=True)
@@ -45,55 +41,81 @@ class Dialect:
 
     def fields(self, line: str) -> list[str]:
         """Of one line, trimmed, and without the empty ones at its end."""
-        quoted = self._has_quotes(line) and len(line) < csv.field_size_limit()
-        found = next(self._reader([line]), []) if quoted else line.split(self.separator)
-        return without_empty_end([field.strip() for field in found])
+        return without_empty_end([field.strip() for field in self._split(line)])
 
     def blocks(self, origin: Origin, text: str) -> Iterator[Block]:
-        return self._quoted(origin, text) if self._has_quotes(text) else self._plain(text)
+        """Arrow reads rows of one width, so it gets those of each other width in their turn."""
+        if quoted := self._has_quotes(text):
+            text = self._without_padding(text)
+            lines = self._checked_starts(origin, text)
+        else:
+            lines = np.arange(text.count("\n") + (not text.endswith("\n"))) + 1
+        others: dict[int, dict[int, str]] = defaultdict(dict)
+
+        def set_aside(row: Any) -> str:
+            others[row.actual_columns][row.number - 1] = row.text + "\n"
+            return "skip"
+
+        mark = self.separator if len(self.separator.encode()) == 1 else _STAND_IN
+        parsing = ParseOptions(
+            delimiter=mark,
+            quote_char=quoted and '"',
+            escape_char=(quoted and self.escape) or False,
+            newlines_in_values=quoted,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        )
+
+        def read(rows: str, width: int) -> list[pa.ChunkedArray]:
+            types = dict.fromkeys(map(str, range(width)), pa.large_string())
+            # Only one thread knows the numbers of the rows.
+            reading = ReadOptions(use_threads=False, block_size=_BYTES_AT_ONCE, column_names=types)
+            as_text = ConvertOptions(column_types=types)
+            try:
+                table = read_csv(pa.BufferReader(rows.encode()), reading, parsing, as_text)
+            except pa.ArrowInvalid as error:
+                raise UserError(f"Cannot read {origin} as a table: {error}.") from error
+            if quoted and mark != self.separator:
+                return [pc.replace_substring(each, mark, self.separator) for each in table.columns]
+            return table.columns
+
+        usual = mode([len(self._split(line)) for _, line in first_lines(text, 30)] or [1])
+        columns = read(text.replace(self.separator, mark) or "\n", usual)
+        yield np.delete(lines, [at for rows in others.values() for at in rows]), columns
+        for width, rows in others.items():
+            yield lines[list(rows)], read("".join(rows.values()), width)
 
     def _has_quotes(self, text: str) -> bool:
         if self.quoting is False or len(self.separator) > 1:
             return False
-        # The csv module also takes a run of spaces as one separator.
+        # Where quotes count, a run of spaces is one separator.
         return '"' in text or self.separator == " " or bool(self.escape and self.escape in text)
 
-    def _reader(self, lines: Iterable[str], strict: bool = False) -> Any:
-        settings: dict[str, Any] = {"delimiter": self.separator, "escapechar": self.escape}
-        return csv.reader(lines, skipinitialspace=True, strict=strict, **settings)
+    def _reader(self, lines: Iterable[str], **settings: Any) -> Any:
+        return csv.reader(lines, delimiter=self.separator, escapechar=self.escape, **settings)
 
-    def _plain(self, text: str) -> Iterator[Block]:
-        start = 1
-        for piece in _pieces(text):
-            whole = pa.array([piece.removesuffix("\n")], pa.large_string())
-            rows = pc.split_pattern(pc.split_pattern(whole, "\n").flatten(), self.separator)
-            yield Block(rows, np.arange(start, start + len(rows)))
-            start += len(rows)
+    def _split(self, line: str) -> list[str]:
+        if self._has_quotes(line) and len(line) < csv.field_size_limit():
+            return next(self._reader([line], skipinitialspace=True), [])
+        return line.split(self.separator)
 
-    def _quoted(self, origin: Origin, text: str) -> Iterator[Block]:
-        pieces = map(io.StringIO, _pieces(self._without_spaces_after_quotes(text)))
-        # Unless it is strict, an unclosed quote swallows the lines after it.
-        reader, ends = self._reader(chain.from_iterable(pieces), strict=True), [0]
-        swallowing = {}
-        while True:
-            rows, ends = [], ends[-1:]
-            try:
-                for row in islice(reader, _ROWS_AT_ONCE):
-                    rows.append(row)
-                    ends.append(reader.line_num)
-            except csv.Error as error:
-                raise QuotingError(
-                    f"{origin.at(ends[-1] + 1)}: a quote is not closed, or text follows it "
-                    f"({error}). If a backslash escapes quotes, pass --escape='\\'. If quotes are "
-                    "ordinary characters, pass --quoting=false."
-                ) from error
-            if not rows:
-                break
-            for at in np.flatnonzero(np.diff(ends) > 1) if self.quoting is None else ():
-                parts = self.separator.join(rows[at]).split("\n")
-                if len({part.count(self.separator) for part in parts if part}) == 1:
-                    swallowing[ends[at] + 1] = ends[at + 1]
-            yield Block.of(rows, (end + 1 for end in ends[:-1]))
+    def _checked_starts(self, origin: Origin, text: str) -> np.ndarray:
+        """The line where each row begins. Arrow would let an unclosed quote swallow the rest."""
+        reader = self._reader(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"), strict=True)
+        starts, swallowing = [1], {}
+        try:
+            for row in reader:
+                if reader.line_num > starts[-1] and self.quoting is None:
+                    parts = self.separator.join(row).split("\n")
+                    if len({part.count(self.separator) for part in parts if part}) == 1:
+                        swallowing[starts[-1]] = reader.line_num
+                starts.append(reader.line_num + 1)
+        except csv.Error as error:
+            raise QuotingError(
+                f"{origin.at(starts[-1])}: a quote is not closed, or text follows it ({error}). "
+                "If a backslash escapes quotes, pass --escape='\\'. If quotes are ordinary "
+                "characters, pass --quoting=false."
+            ) from error
         origin.fault(
             pd.Series(swallowing, dtype=int),
             lambda end: (
@@ -101,14 +123,18 @@ class Dialect:
                 "a row. Pass --quoting=false if they are rows, or --quoting=true if they are one."
             ),
         )
+        return np.array(starts[:-1])
 
-    def _without_spaces_after_quotes(self, text: str) -> str:
-        """The csv module allows spaces before a quoted field, but none after it."""
-        ends = re.escape(self.separator) + r"\n"
-        if self.separator == " " or not re.search(rf'" +(?:[{ends}]|\Z)', text):
-            return text
-        escape = re.escape(self.escape or "\0")
-        return re.sub(rf'(?<![^{ends}]) *("(?:[^"{escape}]++|""|{escape}.)*+") *', r"\1", text)
+    def _without_padding(self, text: str) -> str:
+        """Arrow allows no spaces around a quoted field, and takes no run of them as a separator."""
+        end, escape = re.escape(self.separator) + r"\n", re.escape(self.escape or "\0")
+        field = rf'("(?:[^"{escape}]++|""|{escape}(?s:.))*+")'
+        if self.separator == " ":
+            is_padded, padding = "  " in text or "\n " in "\n" + text, rf" *{field}| +"
+        else:
+            is_padded, padding = ' "' in text or '" ' in text, rf' *{field} *(?![^{end}])| +(?=")'
+        at_start = rf"(?<![^{end}])(?<!{escape}(?s:.))(?:{padding})"
+        return "".join(filter(None, re.split(at_start, text))) if is_padded else text
 
 
 def without_empty_end(fields: list[str]) -> list[str]:
@@ -117,9 +143,8 @@ def without_empty_end(fields: list[str]) -> list[str]:
 
 def first_lines(text: str, most: int) -> list[tuple[int, str]]:
     """The first lines that are not blank, with their numbers."""
-    lines = chain.from_iterable(map(io.StringIO, _pieces(text, 1 << 12)))
-    filled = ((number, line) for number, line in enumerate(lines, start=1) if line.strip())
-    return [(number, line.removesuffix("\n")) for number, line in islice(filled, most)]
+    lines = enumerate((match[0] for match in re.finditer("(?m)^.*", text)), start=1)
+    return list(islice(((number, line) for number, line in lines if line.strip()), most))
 
 
 def take_columns(
@@ -135,44 +160,22 @@ def take_columns(
     """
     header_line, headings = header
     width, found, repeated = len(headings), [], []
-    for block in blocks:
-        cells = pc.utf8_trim_whitespace(block.rows.flatten())
-        filled = pc.binary_length(cells).to_numpy() > 0
-        bounds = block.rows.offsets.to_numpy()
-        filled_before = np.r_[0, np.cumsum(filled)]
-        used = (np.diff(filled_before[bounds]) > 0) & (block.lines > header_line)
-        starts, ends, lines = bounds[:-1][used], bounds[1:][used], block.lines[used]
-
-        like_header = np.arange(len(starts) if header_line else 0)
-        for place, heading in enumerate(headings):
-            like_header = like_header[(starts + place < ends)[like_header]]
-            same = pc.equal(cells.take(starts[like_header] + place), heading)
-            like_header = like_header[same.to_numpy(zero_copy_only=False)]
-        repeated += lines[like_header].tolist()
-        starts, ends, lines = (np.delete(each, like_header) for each in (starts, ends, lines))
-
-        misfit = filled_before[ends] > filled_before[np.minimum(starts + width, ends)]
-        if not may_be_short:
-            misfit |= ends - starts < width
+    for lines, columns in blocks:
+        cells = list(map(pc.utf8_trim_whitespace, columns))
+        filled = np.array([pc.not_equal(column, "") for column in cells], dtype=bool)
+        used = filled.any(axis=0) & (lines > header_line)
+        if header_line and len(cells) >= width:
+            is_header = used & np.all(list(map(pc.equal, cells, headings)), axis=0)
+            repeated += lines[is_header].tolist()
+            used &= ~is_header
+        misfit = filled[width:].any(axis=0) | (len(cells) < width and not may_be_short)
         origin.fault(
-            pd.Series((ends - starts)[misfit], lines[misfit]),
+            pd.Series(len(cells), lines[used & misfit]),
             lambda size: f"{counted(size, 'field')}, but there should be {width}: {headings}.",
         )
-        starts, ends, lines = starts[~misfit], ends[~misfit], lines[~misfit]
-        columns = {}
-        for name, place in places.items():
-            at = np.minimum(starts + place, ends - 1)
-            taken = cells.take(pa.array(at, mask=(starts + place >= ends) | ~filled[at]))
-            columns[name] = pd.arrays.ArrowExtensionArray(taken)
-        found.append(pd.DataFrame(columns, index=lines))
-    origin.note(pd.Index(repeated), "left out {} of the header.", noun="repeat")
-    return pd.concat(found) if found else pd.DataFrame(columns=list(places), dtype=TEXT)
-
-
-def _pieces(text: str, size: int = _CHARACTERS_AT_ONCE) -> Iterator[str]:
-    """Whole lines, so many at a time that the work on them needs little memory."""
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start + size) + 1 or len(text)
-        yield text[start:end]
-        start = end
+        # The cells that a short row lacks are empty.
+        cells += [pa.repeat(pa.scalar("", pa.large_string()), len(lines))] * (width - len(cells))
+        rows = pd.DataFrame({name: pd.array(cells[at], TEXT) for name, at in places.items()}, lines)
+        found.append(rows[used & ~misfit].replace("", None))
+    origin.note(pd.Index(sorted(repeated)), "left out {} of the header.", noun="repeat")
+    return pd.concat(found).sort_index()

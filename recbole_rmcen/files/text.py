@@ -48,6 +48,7 @@ def decode(path: Path, content: bytes, encoding: str, remedy: str) -> str:
     A data set's files often come from several sources, and a UTF-8 one read in another's encoding
     would get other ids without an error. So `encoding` is for the files that are not UTF-8.
     """
+    nul = ""
     for name in dict.fromkeys(["utf-8", encoding]):
         try:
             text = content.decode(name)
@@ -59,7 +60,10 @@ def decode(path: Path, content: bytes, encoding: str, remedy: str) -> str:
             if "\r" in text:
                 text = text.replace("\r\n", "\n").replace("\r", "\n")
             return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
-    raise UserError(f"{path} is not {encoding.upper()} text. {remedy}")
+        if text.count("\0") < len(text) / 10:  # UTF-16 that is read as UTF-8 has far more.
+            line = text.count("\n", 0, text.index("\0")) + 1
+            nul = f" Its line {line} holds a NUL character; remove it if the rest is text."
+    raise UserError(f"{path} is not {encoding.upper()} text. {remedy}{nul}")
 
 
 def read_text(

@@ -135,6 +135,9 @@ def _numbers(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
     # Three digits after a comma may be thousands, so they stay a fault.
     # pandas 2.3's str.replace refuses \1 in a column of Arrow's.
     pointed = pc.replace_substring_regex(pa.array(column), r"^(-?\d+),(\d{1,2}|\d{4,})$", r"\1.\2")
+    if not pointed.equals(pa.array(column)):  # Beside decimal commas, so may those after a point.
+        is_grouped = pc.match_substring_regex(pa.array(column), r"^-?[1-9]\d{0,2}\.\d{3}$")
+        pointed = pc.if_else(is_grouped, None, pointed)
     codes, texts = pd.factorize(pd.arrays.ArrowExtensionArray(pointed), use_na_sentinel=False)
     values = pd.to_numeric(texts.to_numpy(dtype=object, na_value=np.nan), errors="coerce")
     return pd.Series(values[codes], column.index, float, column.name), _is_absent(column)

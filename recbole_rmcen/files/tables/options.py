@@ -90,8 +90,8 @@ def _checked(option: str, value: Any) -> Any:
         value = _SEPARATOR_NAMES.get(value, value)
     if option in ("separator", "escape") and (not value or set(value) & set('\r\n"')):
         raise UserError(f"The {option} cannot be empty, a quote or a line end: {value!r}.")
-    if option == "escape" and len(value) > 1:
-        raise UserError(f"The escape is {value!r}; it should be one character.")
+    if option == "escape" and len(value.encode()) > 1:
+        raise UserError(f"The escape is {value!r}; it should be one character, of ASCII.")
     return str(value)
 
 

@@ -167,10 +167,14 @@ def _of_workbook(path: Path, content: bytes, finder: Headings, form: Format) -> 
     name = (fitting or list(heads))[0]
     origin = Origin(f"{path}, sheet {name}", "row")
     line, headings = _header(origin, heads[name], finder, form)
-    rows = [list(map(cell_text, row)) for row in sheets[name]]
+    columns = [
+        pa.array(map(cell_text, cells), pa.large_string())
+        for cells in zip(*sheets[name], strict=True)
+    ]
     # A cell with no heading shifts no other, unlike a surplus field in text.
-    headings += [""] * (len(rows[0]) - len(headings))
-    return _of_blocks(origin, [Block.of(rows, range(1, len(rows) + 1))], (line, headings), finder)
+    headings += [""] * (len(columns) - len(headings))
+    block = np.arange(len(sheets[name])) + 1, columns
+    return _of_blocks(origin, [block], (line, headings), finder)
 
 
 def _first_rows(rows: Sequence[Sequence[object]]) -> list[Row]:
