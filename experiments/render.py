@@ -17,9 +17,10 @@ import yaml
 from matplotlib.figure import Figure
 from scipy.stats import t as student
 
+from recbole_rmcen.evaluation.titles import metric_title
+from recbole_rmcen.studies.reports.comparison import COSTS
 from recbole_rmcen.studies.reports.effects import effects
-from recbole_rmcen.studies.reports.markup import metric_title
-from recbole_rmcen.studies.reports.results import CONTENDERS, COSTS
+from recbole_rmcen.studies.roles import CONTENDERS
 
 RESULTS = Path(__file__).with_name("results")
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"

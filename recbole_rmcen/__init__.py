@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from recbole_rmcen.plus.model import RMCENPlus
     from recbole_rmcen.recommender.commands import explain, export, load, predict, recommend
     from recbole_rmcen.rmcen.model import RMCEN
-    from recbole_rmcen.studies.comparison import ablate, compare, sweep
     from recbole_rmcen.studies.engine import run_experiment
-    from recbole_rmcen.studies.tuning.tuning import tune
+    from recbole_rmcen.studies.short_forms import ablate, compare, sweep
+    from recbole_rmcen.studies.tuning.tuner import tune
 
 __version__ = "0.7.0"
 __all__ = [
@@ -62,9 +62,9 @@ _HOMES = {name: home.partition(":")[0] for name, home in registry.MODELS.items()
         "pipeline.rebuilding": ["evaluate"],
         "pipeline.run": ["train"],
         "recommender.commands": ["explain", "export", "load", "predict", "recommend"],
-        "studies.comparison": ["ablate", "compare", "sweep"],
+        "studies.short_forms": ["ablate", "compare", "sweep"],
         "studies.engine": ["run_experiment"],
-        "studies.tuning.tuning": ["tune"],
+        "studies.tuning.tuner": ["tune"],
     }.items()
     for name in names
 }

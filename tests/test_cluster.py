@@ -16,7 +16,7 @@ from recbole_rmcen import UserError
 from recbole_rmcen.plugin.config.resolve import Sources
 from recbole_rmcen.studies.running.workers import Workers
 from recbole_rmcen.studies.tuning import search
-from recbole_rmcen.studies.tuning.tuning import Tuner
+from recbole_rmcen.studies.tuning.tuner import Tuner
 
 
 @pytest.mark.slow

@@ -25,9 +25,9 @@ from recbole_rmcen import UserError
 from recbole_rmcen.pipeline import building
 from recbole_rmcen.plugin.config import files
 from recbole_rmcen.plugin.registry.catalogue import MODELS
-from recbole_rmcen.studies.comparison import DEFAULT_MODELS
-from recbole_rmcen.studies.reports.reports import as_text
-from recbole_rmcen.studies.study import REPORTS
+from recbole_rmcen.studies.output import REPORTS
+from recbole_rmcen.studies.reports.tables import as_text
+from recbole_rmcen.studies.roles import DEFAULT_MODELS
 
 BASELINES = ["KGAT", "KGIN", "KGCN", "RippleNet", "CKE", "KGNNLS", "BPR", "LightGCN", "Pop"]
 

@@ -11,7 +11,7 @@ from recbole_rmcen.plugin.config.files import read_settings
 from recbole_rmcen.plugin.config.resolve import Sources, data_folder, resolve
 from recbole_rmcen.plugin.config.run_config import RunConfig
 from recbole_rmcen.plugin.registry.catalogue import MODELS
-from recbole_rmcen.studies.comparison import DEFAULT_MODELS
+from recbole_rmcen.studies.roles import DEFAULT_MODELS
 
 
 def test_each_source_overrides_the_one_before(tmp_path):

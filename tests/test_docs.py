@@ -41,7 +41,7 @@ def stand_ins(monkeypatch):
     defaults = [*resolve.recbole_default_files(), Path("small.yaml")]
     monkeypatch.setattr(resolve, "recbole_default_files", lambda: defaults)
     monkeypatch.setattr("recbole_rmcen.studies.planning._seed_list", lambda *given: [1])
-    monkeypatch.setattr("recbole_rmcen.studies.reports.reports._plots", lambda comparison: {})
+    monkeypatch.setattr("recbole_rmcen.studies.reports.writing._plots", lambda comparison: {})
     monkeypatch.setattr(sys, "path", sys.path.copy())
 
 

@@ -23,8 +23,8 @@ import recbole_rmcen
 from recbole_rmcen import UserError
 from recbole_rmcen.evaluation.split_summary import sentence, split_kind
 from recbole_rmcen.files.rules.ratings import scale_of
-from recbole_rmcen.studies.reports import reports, significance
-from recbole_rmcen.studies.reports.results import Comparison
+from recbole_rmcen.studies.reports import significance, tables
+from recbole_rmcen.studies.reports.comparison import Comparison
 
 RATED = rated_rows()
 PAIRS = pd.DataFrame(planted_rows(), columns=["user", "item"])
@@ -225,4 +225,4 @@ def test_every_table_of_a_comparison_says_so_and_few_users_earn_no_star(few_test
     assert results.values.tolist() == [["as in the data set's files", 8, pytest.approx(0.2)]] * 4
     assert set(pd.read_csv("out/significance.csv")["split"]) == {FEW}
     monkeypatch.setattr(significance, "FEWEST_USERS", 8)
-    assert "*" in reports.as_text(Comparison(comparison.folder, comparison.runs))
+    assert "*" in tables.as_text(Comparison(comparison.folder, comparison.runs))

@@ -15,11 +15,12 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import recbole_rmcen
 from recbole_rmcen.plugin.config.resolve import Sources
+from recbole_rmcen.studies.output import write_csv
 from recbole_rmcen.studies.reports import markup, plots, significance, tables
+from recbole_rmcen.studies.reports.comparison import Comparison
 from recbole_rmcen.studies.reports.markup import Bold, Table
-from recbole_rmcen.studies.reports.reports import write_reports
-from recbole_rmcen.studies.reports.results import Comparison, Run
-from recbole_rmcen.studies.study import write_csv
+from recbole_rmcen.studies.reports.writing import write_reports
+from recbole_rmcen.studies.run import Run
 
 MODELS = ["RMCEN", "BPR", "LightGCN", "Pop"]
 NASTY = r"=<b>&_%|$x^$\[*"

@@ -17,7 +17,7 @@ from recbole_rmcen.plugin.registry.catalogue import named_models
 from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator
 from recbole_rmcen.studies.tuning import search
 from recbole_rmcen.studies.tuning.space import Space
-from recbole_rmcen.studies.tuning.tuning import Tuner
+from recbole_rmcen.studies.tuning.tuner import Tuner
 
 
 def outcomes(tuning):

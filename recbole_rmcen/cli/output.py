@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from recbole_rmcen.core.escaping import json_text, printable
-from recbole_rmcen.studies.reports.markup import metric_title
+from recbole_rmcen.evaluation.titles import metric_title
 
 
 def _is_a_helper() -> bool:
@@ -45,7 +45,7 @@ def _print_split(summary: Any) -> None:
 def print_study(study: Any) -> None:
     """A comparison, or the table of a dry run."""
     from recbole_rmcen.studies.reports.markup import Table, plain
-    from recbole_rmcen.studies.reports.reports import as_text
+    from recbole_rmcen.studies.reports.tables import as_text
 
     if hasattr(study, "significance"):
         _write(as_text(study))

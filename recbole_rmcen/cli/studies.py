@@ -44,9 +44,9 @@ def compare(**given: Any) -> None:
     A setting such as --embedding_size=32 goes to every model that has it. Running the command
     again trains only what is missing, has failed or has changed.
     """
-    from recbole_rmcen.studies import comparison
+    from recbole_rmcen.studies import short_forms
 
-    print_study(comparison.compare(**given))
+    print_study(short_forms.compare(**given))
 
 
 @with_settings
@@ -54,9 +54,9 @@ def compare(**given: Any) -> None:
 @_of_a_study("ablate")
 def ablate(**given: Any) -> None:
     """Train a model whole and without each of its parts, as the paper does."""
-    from recbole_rmcen.studies import comparison
+    from recbole_rmcen.studies import short_forms
 
-    print_study(comparison.ablate(**given))
+    print_study(short_forms.ablate(**given))
 
 
 @with_settings
@@ -70,9 +70,9 @@ def ablate(**given: Any) -> None:
 @_of_a_study("sweep")
 def sweep(grid: tuple[str, ...], **given: Any) -> None:
     """Train a model with each of some values of its settings."""
-    from recbole_rmcen.studies import comparison
+    from recbole_rmcen.studies import short_forms
 
-    print_study(comparison.sweep(grid=parse_grid(grid), **given))
+    print_study(short_forms.sweep(grid=parse_grid(grid), **given))
 
 
 @with_settings
@@ -108,6 +108,6 @@ def tune(**given: Any) -> None:
 
     A setting that you give stays fixed. Running the command again goes on where it stopped.
     """
-    from recbole_rmcen.studies.tuning import tuning
+    from recbole_rmcen.studies.tuning import tuner
 
-    print_tuning(tuning.tune(**given))
+    print_tuning(tuner.tune(**given))

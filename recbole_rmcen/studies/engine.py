@@ -14,12 +14,13 @@ from recbole_rmcen.pipeline.run import train
 from recbole_rmcen.plugin.config.files import ConfigFiles, Settings
 from recbole_rmcen.plugin.config.resolve import Sources
 from recbole_rmcen.plugin.config.schema import INERT_KEYS, UNCHANGED
-from recbole_rmcen.studies import study
+from recbole_rmcen.studies import checks, fingerprints, output
 from recbole_rmcen.studies.experiment import read_experiment
 from recbole_rmcen.studies.planning import Plan
-from recbole_rmcen.studies.reports.reports import write_reports
-from recbole_rmcen.studies.reports.results import Comparison, Run
-from recbole_rmcen.studies.running.workers import Workers, workers_for
+from recbole_rmcen.studies.reports.comparison import Comparison
+from recbole_rmcen.studies.reports.writing import write_reports
+from recbole_rmcen.studies.run import Run
+from recbole_rmcen.studies.running.workers import Workers, for_worker, workers_for
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +56,8 @@ def run_experiment(
     `seeds`, `tune` and the setting `dataset` replace the file's. Calling it again with the same
     `out` runs only what is missing, has failed or has changed.
     """
-    study.check_count("jobs", jobs)
-    study.check_count("tune", tune or 0, least=0)
+    checks.check_count("jobs", jobs)
+    checks.check_count("tune", tune or 0, least=0)
     if "model" in settings:
         raise UserError("A comparison takes --models, not --model.")
     overrides = {"models": models, "seeds": seeds, "tune": tune}
@@ -82,12 +83,12 @@ def run_experiment(
         return Outcome(folder, _listing(plans), {})
     with workers_for(folder, jobs, cluster) as workers, ExitStack() as held:
         for plan in [] if is_single else plans:
-            held.enter_context(study.study_folder(plan.folder))
+            held.enter_context(output.study_folder(plan.folder))
         comparisons = _carry_out(plans, workers)
         results = next(iter(comparisons.values())).results
         if not is_single:
             results = _of_all({key: each.results for key, each in comparisons.items()})
-            study.write_csv(results, folder / "results.csv")
+            output.write_csv(results, folder / "results.csv")
     log.info("Wrote %s.", folder)
     return Outcome(folder, results, comparisons)
 
@@ -118,7 +119,7 @@ def _carry_out(plans: list[Plan], workers: Workers) -> dict[str, Comparison]:
     planned = [plan.runs(workers) for plan in plans]
     # Variants that come to the same settings share a run.
     tasks = {
-        run.folder: (run, study.for_worker(run.settings), plan.data)
+        run.folder: (run, for_worker(run.settings), plan.data)
         for plan, runs in zip(plans, planned, strict=True)
         for run in runs
     }
@@ -156,7 +157,7 @@ def _attend(workers: Workers, task: tuple[Run, Settings, str]) -> str | None:
 
 
 def _train(folder: Path, settings: Settings, data: str) -> None:
-    study.check_data_unchanged(settings, data)
+    fingerprints.check_data_unchanged(settings, data)
     train(folder, **settings)
 
 

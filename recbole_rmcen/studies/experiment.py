@@ -19,7 +19,8 @@ from recbole_rmcen.plugin.config.schema import (
     NoOtherKeys,
 )
 from recbole_rmcen.plugin.registry.catalogue import check_name
-from recbole_rmcen.studies.study import check_count, model_names
+from recbole_rmcen.studies.checks import check_count, model_names
+from recbole_rmcen.studies.roles import DEFAULT_MODEL
 
 _FIXED_KEYS = (PROTOCOL_KEYS | INERT_KEYS | {"model", "models"}) - CHANGE_KEYS
 _FIXED_KEYS -= {"kg_reverse_r", "epochs", "stopping_step", "eval_step", "valid_metric"}
@@ -67,7 +68,7 @@ class Experiment(Seeds, coerce_numbers_to_str=True):
     """docs/experiments.md describes the keys."""
 
     datasets: Annotated[list[str], Listed] = []
-    models: Annotated[list[str], BeforeValidator(model_names)] = ["RMCEN"]
+    models: Annotated[list[str], BeforeValidator(model_names)] = [DEFAULT_MODEL]
     per_dataset: dict[str, Seeds] = {}
     tune: int = Field(0, ge=0)
     settings: Settings = {}

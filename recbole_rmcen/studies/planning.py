@@ -8,11 +8,12 @@ from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.plugin.config.files import Settings
 from recbole_rmcen.plugin.config.resolve import Sources, check_keys, has_setting
 from recbole_rmcen.plugin.config.schema import PROTOCOL_KEYS
-from recbole_rmcen.studies import study
+from recbole_rmcen.studies import checks, fingerprints
 from recbole_rmcen.studies.experiment import Experiment, Variant
-from recbole_rmcen.studies.reports.results import Run, tuning_budgets
+from recbole_rmcen.studies.run import Run
 from recbole_rmcen.studies.running.workers import Workers
-from recbole_rmcen.studies.tuning.tuning import Tuner
+from recbole_rmcen.studies.tuning.budget import tuning_budgets
+from recbole_rmcen.studies.tuning.tuner import Tuner
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class Plan:
             if any(key in sources.given(model) for model in models):
                 raise UserError(f"The experiment varies {key}, so it cannot be set as well.")
         defaults = [sources.settings(model, tuned=False) for model in models]
-        study.check_same_protocol(defaults)
+        checks.check_same_protocol(defaults)
         # Not even a data set's tuned values may give one model its own limit on epochs.
         self._protocol = {key: defaults[0][key] for key in PROTOCOL_KEYS}
         first = defaults[0]["seed"] if "seed" in sources.flags else None
@@ -50,9 +51,9 @@ class Plan:
             seed = {"seed": _TUNING_SEED}
             self._tuner = Tuner(sources, models, space, experiment.tune, folder, seed, storage)
         self._is_tuned = not experiment.tune and _tuned_values_are_fair(sources, models)
-        self.data = study.data_digest(defaults[0])
+        self.data = fingerprints.data_digest(defaults[0])
         self.untuned_runs = self._runs({}, {})
-        study.check_data([run.settings for run in self.untuned_runs])
+        checks.check_data([run.settings for run in self.untuned_runs])
 
     @property
     def needs_tuning(self) -> bool:
@@ -90,7 +91,7 @@ class Plan:
             varied = {key: first[key] for key in variant.settings}
             for seed in seeds:
                 each = settings(varied, seed)
-                folder = self.folder.absolute() / "runs" / study.work_name(each, self.data)
+                folder = self.folder.absolute() / "runs" / fingerprints.work_name(each, self.data)
                 runs.append(Run(each, folder, error, label, varied, is_usual=first == usual))
         return runs
 

@@ -3,8 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from recbole_rmcen.studies.reports.markup import metric_title
-from recbole_rmcen.studies.reports.results import Comparison
+from recbole_rmcen.evaluation.titles import metric_title
+from recbole_rmcen.studies.reports.comparison import Comparison
 
 
 def of_comparison(comparison: Comparison) -> Figure:

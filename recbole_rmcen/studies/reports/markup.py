@@ -5,9 +5,6 @@ from dataclasses import dataclass
 
 from recbole_rmcen.core.escaping import printable
 
-_TITLES = {
-    title.lower(): title for title in ("AUC", "GAUC", "F1", "F1_at_half", "NDCG", "MRR", "MAP")
-}
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {sign: "{" + sign + "}" for sign in "[]*"}  # A line break would take these as its own.
@@ -27,11 +24,6 @@ class Table:
     rows: list[list[str]]
     """The last cell of a short row spans the columns that remain."""
     notes: list[str]
-
-
-def metric_title(key: str) -> str:
-    name, at, k = key.partition("@")
-    return _TITLES.get(name, name.capitalize()) + at + k
 
 
 def plain(table: Table) -> str:

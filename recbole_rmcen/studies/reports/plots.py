@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 
-from recbole_rmcen.studies.reports.markup import metric_title
-from recbole_rmcen.studies.reports.results import Comparison
+from recbole_rmcen.evaluation.titles import metric_title
+from recbole_rmcen.studies.reports.comparison import Comparison
 
 # Ten colours and seven markers repeat together only after seventy models.
 _COLOURS = [colormaps["tab10"](number) for number in range(10)]

@@ -2,9 +2,15 @@
 
 import pandas as pd
 
-from recbole_rmcen.studies.reports.markup import Bold, Table, metric_title
-from recbole_rmcen.studies.reports.results import Comparison, tuning_budgets
+from recbole_rmcen.evaluation.titles import metric_title
+from recbole_rmcen.studies.reports.comparison import Comparison
+from recbole_rmcen.studies.reports.markup import Bold, Table, plain
 from recbole_rmcen.studies.reports.significance import FEWEST_USERS, LEVEL, N_RESAMPLES
+from recbole_rmcen.studies.tuning.budget import tuning_budgets
+
+
+def as_text(comparison: Comparison) -> str:
+    return "\n".join(map(plain, tables(comparison)))
 
 
 def tables(comparison: Comparison) -> list[Table]:

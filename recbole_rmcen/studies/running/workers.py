@@ -17,9 +17,11 @@ from joblib import Parallel, delayed
 
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.ops import distributed
+from recbole_rmcen.plugin.config.files import Settings
+from recbole_rmcen.plugin.registry.catalogue import portable
+from recbole_rmcen.studies.output import study_folder
 from recbole_rmcen.studies.running import worker
 from recbole_rmcen.studies.running.cluster import connected
-from recbole_rmcen.studies.study import study_folder
 
 log = logging.getLogger(__name__)
 
@@ -119,3 +121,7 @@ def _cause(status: int) -> str:
     name = signal.Signals(-status).name
     usually = ", which the system sends when it is out of memory" if name == "SIGKILL" else ""
     return f"The process was ended by {name}{usually}."
+
+
+def for_worker(settings: Settings) -> Settings:
+    return settings | {"model": portable(settings["model"]), "show_progress": False}

@@ -22,8 +22,8 @@ from recbole_rmcen.pipeline.building import recboles_failures, set_up
 from recbole_rmcen.plugin.config.files import Settings
 from recbole_rmcen.plugin.config.resolve import Sources
 from recbole_rmcen.plugin.registry.catalogue import short_name
+from recbole_rmcen.studies.fingerprints import check_data_unchanged
 from recbole_rmcen.studies.running.worker import reason
-from recbole_rmcen.studies.study import check_data_unchanged
 from recbole_rmcen.studies.tuning.space import Space
 
 log = logging.getLogger(__name__)

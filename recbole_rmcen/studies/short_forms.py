@@ -7,9 +7,7 @@ from typing import Any
 from recbole_rmcen.plugin.config.files import ConfigFiles, Settings
 from recbole_rmcen.studies.engine import run_experiment
 from recbole_rmcen.studies.experiment import shipped
-from recbole_rmcen.studies.reports.results import CONTENDERS
-
-DEFAULT_MODELS = (*CONTENDERS, "KGAT", "KGIN", "KGCN", "RippleNet", "LightGCN", "BPR", "Pop")
+from recbole_rmcen.studies.roles import DEFAULT_MODEL, DEFAULT_MODELS
 
 
 def compare(
@@ -39,7 +37,7 @@ def ablate(
     """As `compare`, for a model and its named `variants`. The default ones are the paper's."""
     written = {
         "variants": variants or shipped("ablation")["variants"],
-        "models": [model or "RMCEN"],
+        "models": [model or DEFAULT_MODEL],
     }
     return _on_one_data_set("ablate", written, out, config_files, options)
 
@@ -53,7 +51,7 @@ def sweep(
     **options: Any,
 ) -> Any:
     """As `compare`, for a model at every point of a `grid`. The default one is the paper's."""
-    written = {"grid": grid or shipped("sensitivity")["grid"], "models": [model or "RMCEN"]}
+    written = {"grid": grid or shipped("sensitivity")["grid"], "models": [model or DEFAULT_MODEL]}
     return _on_one_data_set("sweep", written, out, config_files, options)
 
 

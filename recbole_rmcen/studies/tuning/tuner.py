@@ -11,13 +11,14 @@ import pandas as pd
 import yaml
 
 from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.files import run_folder
 from recbole_rmcen.pipeline.record import digest
 from recbole_rmcen.plugin.config.files import ConfigFiles, Settings, model_section
 from recbole_rmcen.plugin.config.resolve import Sources, check_keys, has_setting
 from recbole_rmcen.plugin.config.schema import PROTOCOL_KEYS, TUNABLE_KEYS, RunSettings
 from recbole_rmcen.plugin.registry.catalogue import short_name
-from recbole_rmcen.studies import study
-from recbole_rmcen.studies.running.workers import Workers, workers_for
+from recbole_rmcen.studies import checks, fingerprints, output
+from recbole_rmcen.studies.running.workers import Workers, for_worker, workers_for
 from recbole_rmcen.studies.tuning.search import Search, error_of
 from recbole_rmcen.studies.tuning.space import Space, read_space
 
@@ -59,12 +60,12 @@ def tune(
     Calling it again with the same `out` goes on from the trials that are there. Calls that
     have one `storage`, the URL of a database, share the trials between them.
     """
-    study.check_count("trials", trials)
-    study.check_count("jobs", jobs)
+    checks.check_count("trials", trials)
+    checks.check_count("jobs", jobs)
     if models is not None and "model" in settings:
         raise UserError("Give either --model or --models.")
     sources = Sources(config_files, settings)
-    names = [sources.model] if models is None else study.model_names(models)
+    names = [sources.model] if models is None else checks.model_names(models)
     sources.check(names)
     title = short_name(names[0]) if len(names) == 1 else "models"
     folder = Path(out or Path("runs", f"tune-{title}-{sources.dataset}"))
@@ -95,23 +96,23 @@ class Tuner:
         self._sources, self._folder = sources, folder
         # A data set's tuned values would be a head start that some other model lacks.
         starts = [sources.settings(model, fixed, tuned=False) for model in models]
-        study.check_same_protocol(starts)
-        written, data = read_space(space), study.data_digest(starts[0])
+        checks.check_same_protocol(starts)
+        written, data = read_space(space), fingerprints.data_digest(starts[0])
         check_keys((written or {}).keys() - {"models"}, models)
         database = storage or folder.absolute() / "trials.db"
         owner = digest([platform.node(), str(folder.absolute())]) if storage else ""
         self.searches = []
         for start in starts:
             if (own := self._space(start["model"], written)).distributions:
-                name = study.work_name(start, data, repr(own.distributions))
+                name = fingerprints.work_name(start, data, repr(own.distributions))
                 self.searches.append(Search(name, database, start, own, data, n_trials, owner))
 
     def check_data(self) -> str:
-        return study.check_data([search.settings for search in self.searches])
+        return checks.check_data([search.settings for search in self.searches])
 
     def run(self, workers: Workers, split: str) -> Tuning:
         studies = {search.name: search.resume() for search in self.searches}
-        sent = [replace(each, settings=study.for_worker(each.settings)) for each in self.searches]
+        sent = [replace(each, settings=for_worker(each.settings)) for each in self.searches]
         best, scores, errors, rows = {}, {}, {}, []
         for search, error in zip(self.searches, workers.map(_attend, sent), strict=True):
             model, record = search.settings["model"], studies[search.name]
@@ -122,8 +123,8 @@ class Tuner:
                 log.warning("%s: %s", model, errors[model])
             else:
                 best[model], scores[model] = self._chosen(search, winner.params), winner.values[0]
-        table = study.table_of(rows).assign(split=split)
-        study.write_csv(table, self._folder / "trials.csv")
+        table = output.table_of(rows).assign(split=split)
+        output.write_csv(table, self._folder / "trials.csv")
         if best:
             self._write_best(best)
         searched = {s.settings["model"]: list(s.space.distributions) for s in self.searches}
@@ -155,7 +156,7 @@ class Tuner:
         content = {"model": next(iter(best))} if len(best) == 1 else {}
         content |= {key: value for key, value in settings.items() if key in given}
         text = yaml.safe_dump(content | {"models": best}, sort_keys=False, allow_unicode=True)
-        (self._folder / BEST).write_text(text, encoding="utf-8")
+        run_folder.write_whole(self._folder / BEST, text.encode())
 
 
 def _attend(workers: Workers, search: Search) -> str | None:

@@ -1,6 +1,5 @@
 """The runs of a comparison, and the figures that follow from them."""
 
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,78 +7,18 @@ from typing import Any
 import pandas as pd
 
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.evaluation.split_summary import SplitSummary, as_columns, saved_summary, sentence
+from recbole_rmcen.evaluation.split_summary import as_columns, sentence
 from recbole_rmcen.files import run_folder
-from recbole_rmcen.plugin.config.files import Settings
 from recbole_rmcen.plugin.config.schema import UNCHANGED
 from recbole_rmcen.plugin.registry.catalogue import is_users_own, short_name
+from recbole_rmcen.studies.checks import uses_friends
+from recbole_rmcen.studies.output import table_of
 from recbole_rmcen.studies.reports.significance import against_best_baseline
-from recbole_rmcen.studies.study import table_of, uses_friends
-from recbole_rmcen.studies.tuning.space import Space
+from recbole_rmcen.studies.roles import CONTENDERS
+from recbole_rmcen.studies.run import Run
 
-CONTENDERS = ("RMCENPlus", "RMCEN")
 COSTS = ["train_seconds", "rank_seconds", "peak_rss_mb"]
 _HEADLINE_K = 20
-
-
-@dataclass(frozen=True)
-class Run:
-    settings: Settings
-    folder: Path
-    error: str | None = None
-    variant: str = ""
-    varied: Settings = field(default_factory=dict)
-    is_usual: bool = True
-    """Whether the varied settings have the values that they would have had anyway."""
-
-    @property
-    def name(self) -> str:
-        """Of the run's row in a table."""
-        return f"{self.model}, {self.variant}" if self.variant else self.model
-
-    @property
-    def model(self) -> str:
-        return self.settings["model"]
-
-    @property
-    def seed(self) -> int:
-        return self.settings["seed"]
-
-    @cached_property
-    def saved(self) -> run_folder.RunFolder:
-        return run_folder.RunFolder(self.folder)
-
-    @cached_property
-    def result(self) -> dict[str, Any]:
-        return self.saved.result()
-
-    @cached_property
-    def split(self) -> SplitSummary:
-        return saved_summary(self.saved)
-
-    def checked(self) -> "Run":
-        """A damaged folder costs its own row, not the report."""
-        if self.error:
-            return self
-        try:
-            self.saved.calibration()
-            for name in (run_folder.DATA, run_folder.SCORES):
-                self.saved.arrays(name)
-        except UserError as error:
-            return replace(self, error=f"{error} Delete the folder to train it again.")
-        return self
-
-
-def tuning_budgets(of_models: list[Settings]) -> set[int]:
-    """The numbers of trials that the models had. Those with nothing to tune do not count, nor
-    does RMCENPlus on its defaults: it is meant to face tuned baselines so.
-    """
-    return {
-        each["tuning_trials"]
-        for each in of_models
-        if Space.of(each["model"]).distributions
-        and (each["model"], each["tuning_trials"]) != ("RMCENPlus", 0)
-    }
 
 
 class Comparison:
