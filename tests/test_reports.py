@@ -4,11 +4,13 @@ import re
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import QUICK, write_toy
+from markdown_it import MarkdownIt
 from safetensors.numpy import load_file
 from scipy.stats import ttest_rel
 from sklearn.metrics import f1_score, roc_auc_score
@@ -201,7 +203,7 @@ def test_the_page_is_self_contained_and_users_text_stays_text(comparison):
     links = [value for _, of_tag in tags for key, value in of_tag.items() if key in ("src", "href")]
     assert [link[:27] for link in links] == ["data:image/png;base64,iVBOR"] * 2
     assert not {"b", "script", "link"} & {tag for tag, _ in tags}
-    assert {f"Models compared on {NASTY}", f"failed: {NASTY}"} <= set(texts)
+    assert {f"Models compared on {NASTY}", f"KGIN failed: {NASTY}", "failed"} <= set(texts)
     assert any(
         re.fullmatch(rf"{comparison.summary.loc['Pop', ('auc', 'mean')]:.4f} ± 0\.\d{{4}}", t)
         for t in texts
@@ -212,24 +214,38 @@ def test_the_page_is_self_contained_and_users_text_stays_text(comparison):
 TABLE = Table(
     "On a_b",
     ["Model", "AUC", "p"],
-    [["A", Bold("0.5 ± 0.1*"), "[-0.25, x-1]"], ["Long", NASTY]],
+    [["A", Bold("0.5 ± 0.1*"), "[-0.25, x-1]"], ["Long", NASTY, "007"]],
     ["* a < b"],
 )
 
 
 def test_a_table_as_text():
     assert markup.plain(TABLE).splitlines() == [
-        *("On a_b", "", "Model  AUC         p", "-----  ----------  ------------"),
-        *("A      0.5 ± 0.1*  [-0.25, x-1]", f"Long   {NASTY}", "* a < b"),
+        *("On a_b", "", "Model    AUC              p", "-------  ---------------  ------------"),
+        *("A        0.5 ± 0.1*       [-0.25, x-1]", f"Long     {NASTY}  007", "* a < b"),
     ]
 
 
 def test_a_table_as_markdown():
-    assert markup.markdown(TABLE).splitlines() == [
-        *(r"### On a\_b", "", "| Model | AUC | p |", "| --- | --- | --- |"),
+    assert [re.sub(r"([ -])\1+", r"\1", line) for line in markup.markdown(TABLE).splitlines()] == [
+        *(r"### On a\_b", "", "| Model | AUC | p |", "|-|-|-|"),
         r"| A | **0.5 ± 0.1**\* | [-0.25, x-1] |",
-        *(r"| Long | =\<b\>\&\_%\|\$x^\$\\[\* |  |", "", r"\* a \< b"),
+        *(r"| Long | =\<b\>\&\_%\|\$x^\$\\[\* | 007 |", "", r"\* a \< b"),
     ]
+
+
+@pytest.mark.parametrize(
+    "as_html",
+    [markup.html_grid, lambda table: MarkdownIt().enable("table").render(markup.markdown(table))],
+    ids=["HTML", "Markdown"],
+)
+def test_a_reader_sees_each_cell_as_it_was_written(as_html):
+    rows = [[NASTY, Bold(NASTY)], ["[a](b)\n\n# c", "\x1b[1m"], ["1e3", "0.50"]]
+    page = ElementTree.fromstring(f"<p>{as_html(Table('', [NASTY, 'b'], rows, []))}</p>")
+    assert [["".join(cell.itertext()) for cell in row] for row in page.iter("tr")] == [
+        *([NASTY, "b"], [NASTY, NASTY], ["[a](b)  # c", r"\x1b[1m"], ["1e3", "0.50"])
+    ]
+    assert [each.tag for each in page.findall(".//td/*")] == ["strong"]
 
 
 def test_a_table_as_latex():
@@ -237,8 +253,8 @@ def test_a_table_as_latex():
     assert lines[2] == r"\caption{On a\_b. {*} a \textless{} b}"
     assert lines[8:10] == [
         r"A & \textbf{0.5 $\pm$ 0.1{*}} & {[}$-$0.25, x-1{]} \\",
-        r"Long & \multicolumn{2}{p{\linewidth}}{=\textless{}b\textgreater{}\&\_\%\textbar{}\$x"
-        r"\textasciicircum{}\$\textbackslash{}{[}{*}} \\",
+        r"Long & =\textless{}b\textgreater{}\&\_\%\textbar{}\$x"
+        r"\textasciicircum{}\$\textbackslash{}{[}{*} & 007 \\",
     ]
 
 

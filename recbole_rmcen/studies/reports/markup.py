@@ -1,7 +1,15 @@
-"""A table as plain text, Markdown or LaTeX. Whatever its cells hold stays text."""
+"""A table as plain text, Markdown, LaTeX or HTML. Whatever its cells hold stays text.
 
+The libraries lay it out. They escape too little, and nothing once a cell is bold, so that is ours.
+"""
+
+import html
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+
+import pandas as pd
+from tabulate import tabulate  # type: ignore[import-untyped]
 
 from recbole_rmcen.core.escaping import printable
 
@@ -22,55 +30,57 @@ class Table:
     title: str
     header: list[str]
     rows: list[list[str]]
-    """The last cell of a short row spans the columns that remain."""
     notes: list[str]
 
 
 def plain(table: Table) -> str:
-    rows = [table.header, *table.rows]
-    whole = [row for row in rows if len(row) == len(table.header)]
-    widths = [max(map(len, column)) for column in zip(*whole, strict=True)]
-    widths[0] = max(len(row[0]) for row in rows)
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    rule = "  ".join("-" * width for width in widths)
-    return "\n".join([table.title, "", lines[0], rule, *lines[1:], *table.notes]) + "\n"
+    return "\n".join([table.title, "", _grid(table, "simple", _line), *table.notes]) + "\n"
 
 
 def markdown(table: Table) -> str:
     def text(cell: str) -> str:
-        escaped = re.sub(r"([\\`*_|<>&$~#]|\](?=[(\[]))", r"\\\1", cell)
+        escaped = re.sub(r"([\\`*_|<>&$~#]|\](?=[(\[]))", r"\\\1", _line(cell))
         # Many renderers misread a star inside the stars that make it bold.
         return (
             re.sub(r"^(.*?)(\\\*)?$", r"**\1**\2", escaped) if isinstance(cell, Bold) else escaped
         )
 
-    width = len(table.header)
-    rows = [table.header, ["---"] * width, *(row + [""] * (width - len(row)) for row in table.rows)]
-    lines = "\n".join(f"| {' | '.join(map(text, row))} |" for row in rows)
-    return "\n\n".join([f"### {text(table.title)}", lines, *map(text, table.notes)]) + "\n"
+    parts = [f"### {text(table.title)}", _grid(table, "github", text), *map(text, table.notes)]
+    return "\n\n".join(parts) + "\n"
 
 
 def latex(table: Table) -> str:
     """It needs the packages booktabs and adjustbox."""
 
     def text(cell: str) -> str:
-        escaped = re.sub(r"(?<![^\s}])-(?=\d\.\d)", "$-$", printable(cell).translate(_LATEX))
+        escaped = re.sub(r"(?<![^\s}])-(?=\d\.\d)", "$-$", _line(cell).translate(_LATEX))
         return rf"\textbf{{{escaped}}}" if isinstance(cell, Bold) else escaped
 
-    def line(row: list[str]) -> str:
-        cells = [*map(text, row)]
-        if spare := len(table.header) - len(row):
-            cells[-1] = rf"\multicolumn{{{spare + 1}}}{{p{{\linewidth}}}}{{{cells[-1]}}}"
-        return " & ".join(cells) + r" \\"
-
-    return "\n".join(
-        [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{' '.join(map(text, [table.title + '.', *table.notes]))}}}",
-            r"\begin{adjustbox}{max width=\linewidth}",
-            rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
-            *(r"\toprule", line(table.header), r"\midrule", *map(line, table.rows), r"\bottomrule"),
-            *(r"\end{tabular}", r"\end{adjustbox}", r"\end{table}", ""),
-        ]
+    # tabulate has booktabs' rules only together with its own escaping.
+    cells = pd.DataFrame([map(text, row) for row in table.rows], columns=map(text, table.header))
+    grid = cells.to_latex(index=False, escape=False)
+    caption = " ".join(map(text, [table.title + ".", *table.notes]))
+    return (
+        f"\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n"
+        f"\\begin{{adjustbox}}{{max width=\\linewidth}}\n{grid}"
+        "\\end{adjustbox}\n\\end{table}\n"
     )
+
+
+def html_grid(table: Table) -> str:
+    """The page adds the title and the notes."""
+
+    def text(cell: str) -> str:
+        escaped = html.escape(_line(cell))
+        return f"<strong>{escaped}</strong>" if isinstance(cell, Bold) else escaped
+
+    return _grid(table, "unsafehtml", text, align=None)
+
+
+def _grid(table: Table, form: str, text: Callable[[str], str], align: str | None = "left") -> str:
+    header, *rows = ([*map(text, row)] for row in [table.header, *table.rows])
+    return tabulate(rows, header, form, stralign=align, disable_numparse=True)
+
+
+def _line(cell: str) -> str:
+    return re.sub("[\t\n]", " ", printable(cell))

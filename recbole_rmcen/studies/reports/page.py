@@ -15,7 +15,7 @@ from recbole_rmcen.studies.reports.comparison import Comparison
 
 def page(comparison: Comparison, pngs: dict[str, bytes]) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.tests["bold"] = lambda cell: isinstance(cell, markup.Bold)
+    environment.filters["grid"] = markup.html_grid
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     shared = PROTOCOL_KEYS - INERT_KEYS - {"seed", *comparison.varied}
     return environment.from_string(template).render(

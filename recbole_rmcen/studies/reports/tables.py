@@ -25,6 +25,7 @@ def figures(comparison: Comparison) -> Table:
     summary, metrics, tests = comparison.summary, comparison.metrics, comparison.significance
     ahead = tests[(tests["p_users_holm"] < LEVEL) & (tests["difference"] > 0)]
     starred = set(zip(ahead["model"], ahead["metric"], strict=True))
+    header = ["Model", *map(metric_title, metrics), "Train (s)", "Rank (s)", "Peak (MiB)", "Trials"]
     rows = []
     for model, figure in summary.iterrows():
         row = [comparison.label(model)]
@@ -40,11 +41,10 @@ def figures(comparison: Comparison) -> Table:
             row += [f"{figure['peak_rss_mb', 'max']:.0f}"]
             row += [str(comparison.settings[model]["tuning_trials"])]
         else:
-            row.append(f"failed: {next(run.error for run in comparison.runs if run.name == model)}")
-        rows.append(row)
+            row.append("failed")
+        rows.append(row + [""] * (len(header) - len(row)))
     seeds = ", ".join(map(str, comparison.seeds))
     over = "mean ± standard deviation over seeds" if len(comparison.seeds) > 1 else "seed"
-    header = ["Model", *map(metric_title, metrics), "Train (s)", "Rank (s)", "Peak (MiB)", "Trials"]
     rival = "the model that it varies" if comparison.varied else "the best baseline"
     notes = [f"* Better than {rival}, with p < {LEVEL} over users."] * bool(starred)
     title = f"{comparison.protocol['dataset']}: test metrics, {over} {seeds}"
@@ -112,11 +112,13 @@ def knowledge(comparison: Comparison) -> list[Table]:
 
 def _caveats(comparison: Comparison) -> list[str]:
     survivors = {run.name for run in comparison.finished}
-    notes = [
-        f"{comparison.label(run.name)} lacks seed {run.seed}: {run.error}"
+    faults = (
+        f"{comparison.label(run.name)} "
+        f"{f'lacks seed {run.seed}' if run.name in survivors else 'failed'}: {run.error}"
         for run in comparison.runs
-        if run.error and run.name in survivors
-    ]
+        if run.error
+    )
+    notes = list(dict.fromkeys(faults))
     notes += _fewer_seeds(comparison)
     tests = comparison.significance
     if untested := tests["metric"][tests["p_users"].isna()].unique().tolist():
