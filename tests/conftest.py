@@ -8,7 +8,7 @@ from helpers import QUICK, write_social_toy, write_toy
 
 import recbole_rmcen
 from recbole_rmcen.cli import main
-from recbole_rmcen.studies.running.worker import reason
+from recbole_rmcen.studies.running.failures import reason
 from recbole_rmcen.studies.running.workers import Workers
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # Else each worker would take every core.

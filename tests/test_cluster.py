@@ -1,10 +1,13 @@
 """Studies on a local Dask cluster of two workers, and searches that share a database."""
 
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import joblib
+import optuna
 import own_models
 import pandas as pd
 import pytest
@@ -15,7 +18,7 @@ import recbole_rmcen
 from recbole_rmcen import UserError
 from recbole_rmcen.plugin.config.resolve import Sources
 from recbole_rmcen.studies.running.workers import Workers
-from recbole_rmcen.studies.tuning import search
+from recbole_rmcen.studies.tuning import search, storage
 from recbole_rmcen.studies.tuning.tuner import Tuner
 
 
@@ -33,6 +36,8 @@ def test_a_comparison_and_a_search_run_on_the_workers_of_a_cluster(toy, rmcen, m
         assert status == 0, err
         with Client(cluster), joblib.parallel_config(backend="dask"):
             tuning = recbole_rmcen.tune(model="BPR", trials=2, **toy)
+            with pytest.raises(UserError, match="Killed: The process was ended by SIGKILL"):
+                recbole_rmcen.compare(models=[own_models.Killed], seeds=1, **toy)
     alone = [recbole_rmcen.train(model="BPR", seed=seed, **toy)["test"]["auc"] for seed in (1, 2)]
     assert pd.read_csv("out/results.csv")["auc"].tolist() == pytest.approx(alone)
     assert tuning.trials["state"].tolist() == ["complete"] * 2
@@ -46,7 +51,7 @@ def test_a_comparison_and_a_search_run_on_the_workers_of_a_cluster(toy, rmcen, m
     ],
 )
 def test_a_bad_address_is_named(toy, monkeypatch, settings, message):
-    monkeypatch.setattr(search, "_SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(storage, "POLL_SECONDS", 0)
     with pytest.raises(UserError, match=message) as raised:
         recbole_rmcen.tune(model="BPR", **toy, **settings)
     assert "secret" not in str(raised.value)
@@ -65,13 +70,74 @@ def test_two_commands_share_the_trials_of_one_search(toy, tmp_path):
     assert first.trials["learning_rate"].nunique() == 5
 
 
-def test_anothers_trial_is_left_alone_and_replaced_once_it_is_silent(toy, tmp_path, monkeypatch):
+@pytest.fixture
+def shared(toy, tmp_path, monkeypatch):
+    """A search of one trial, in a database where trials go stale within seconds."""
+    for name, seconds in {"POLL": 0.1, "HEARTBEAT": 1, "GRACE": 2}.items():
+        monkeypatch.setattr(storage, f"{name}_SECONDS", seconds)
     url = f"sqlite:///{tmp_path}/shared.db"
-    (ours,) = Tuner(Sources([], toy), ["BPR"], None, 1, Path("out"), storage=url).searches
-    theirs, study = replace(ours, owner="them"), ours.open()
-    assert theirs._claim(study, 0, [{}]).number == 0
-    assert ours._claim(study, 0, [{}]) is None
-    assert ours.resume().trials[0].state == TrialState.RUNNING
-    monkeypatch.setattr(search, "_SECONDS_OF_SILENCE", 2)
-    ours.run()
-    assert [trial.number for trial in ours.trials(study)] == [2]
+    return Tuner(Sources([], toy), ["BPR"], None, 1, Path("out"), storage=url).searches[0]
+
+
+def before_training(monkeypatch, action):
+    """In the first trial alone."""
+    set_up = search.set_up
+
+    def once(settings):
+        monkeypatch.setattr(search, "set_up", set_up)
+        action()
+        return set_up(settings)
+
+    monkeypatch.setattr(search, "set_up", once)
+
+
+def states(shared):
+    return [trial.state.name for trial in shared.open().trials]
+
+
+@pytest.mark.parametrize("had_begun", [True, False])
+def test_anothers_trial_is_left_alone_and_replaced_once_it_is_silent(
+    shared, monkeypatch, had_begun
+):
+    if had_begun:
+        before_training(monkeypatch, sys.exit)
+        with pytest.raises(SystemExit):
+            replace(shared, owner="them").run()
+    else:
+        optuna.create_study(
+            study_name=shared.name, storage=shared.database, direction="maximize"
+        ).ask()
+    assert shared.resume().trials[0].state == TrialState.RUNNING
+    shared.run()
+    assert [trial.number for trial in shared.trials(shared.open())] == [1]
+
+
+@pytest.mark.slow
+def test_a_long_trial_is_not_taken_for_a_silent_one(shared, monkeypatch):
+    with ThreadPoolExecutor(1) as pool:
+        waiting = []
+        other = replace(shared, owner="them")
+        before_training(
+            monkeypatch, lambda: (waiting.append(pool.submit(other.run)), time.sleep(5))
+        )
+        shared.run()
+        waiting[0].result()
+    assert states(shared) == ["COMPLETE"]
+
+
+def test_a_command_goes_on_after_another_took_its_trial_for_dead(shared, monkeypatch):
+    before_training(monkeypatch, lambda: shared.open().tell(0, state=TrialState.FAIL))
+    shared.run()
+    assert states(shared) == ["FAIL", "COMPLETE"]
+
+
+def test_of_two_commands_that_start_one_trial_the_slower_gives_way(shared, monkeypatch):
+    monkeypatch.setattr(search, "check_data_unchanged", lambda *_: other_finishes_first())
+
+    def other_finishes_first():
+        monkeypatch.setattr(search, "check_data_unchanged", lambda *_: None)
+        replace(shared, owner="them").run()
+
+    shared.run()
+    assert states(shared) == ["COMPLETE", "FAIL"]
+    assert len(shared.trials(shared.open())) == 1

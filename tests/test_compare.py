@@ -3,13 +3,16 @@
 import hashlib
 import json
 import os
+import platform
 import re
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -25,9 +28,11 @@ from recbole_rmcen import UserError
 from recbole_rmcen.pipeline import building
 from recbole_rmcen.plugin.config import files
 from recbole_rmcen.plugin.registry.catalogue import MODELS
+from recbole_rmcen.plugin.training import memory
 from recbole_rmcen.studies.output import REPORTS
 from recbole_rmcen.studies.reports.tables import as_text
 from recbole_rmcen.studies.roles import DEFAULT_MODELS
+from recbole_rmcen.studies.running.workers import Workers
 
 BASELINES = ["KGAT", "KGIN", "KGCN", "RippleNet", "CKE", "KGNNLS", "BPR", "LightGCN", "Pop"]
 
@@ -281,6 +286,48 @@ def test_a_crash_or_exhausted_memory_costs_only_its_row(toy):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="loky has no exit codes there")
+def test_a_task_that_exits_or_cannot_be_sent_is_named():
+    class Unreadable:
+        def __reduce__(self):
+            return import_module, ("not_installed",)
+
+    workers = Workers(1, Path("logs").absolute())
+    assert workers.call("a", os._exit, 3) == "The process ended with status 3."
+    assert workers.call("a", sys.exit, 0) == "SystemExit: 0"
+    assert "No module named 'not_installed'" in workers.call("a", print, Unreadable())
+    assert "cannot pickle" in workers.call("a", print, threading.Lock())
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_a_worker_reuses_memory_and_keeps_its_output_in_its_log(capfd):
+    def task():
+        print(import_module(memory.__name__)._is_on, flush=True)
+        os.write(2, b"from C")
+
+    assert Workers(1, Path("logs").absolute()).call("a", task) is None
+    assert Path("logs/a.log").read_text() == "True\nfrom C"
+    assert (memory._is_on, *capfd.readouterr()) == (False, "", "")
+
+
+@pytest.mark.slow
+def test_no_file_in_the_working_folder_stands_in_for_a_library(toy):
+    Path("random.py").write_text("open('imported', 'w')")
+    command = [sys.executable, ROOT / "run_rmcen.py", "compare", "--models=BPR", "--seeds=1"]
+    ended = subprocess.run([*command, *flags(toy)], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    assert not Path("imported").exists()
+
+
+def test_the_command_line_starts_without_the_studies_or_their_libraries():
+    code = "import sys, recbole_rmcen.cli; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "recbole_rmcen.cli.studies" in loaded
+    assert not loaded & {"recbole_rmcen.studies", "pandas", "tabulate", "rich", "joblib"}
+
+
+@pytest.mark.slow
 def test_jobs_run_at_once(toy):
     comparison = recbole_rmcen.compare(models=[own_models.Waiting], seeds=2, jobs=2, **toy)
     assert [run.error for run in comparison.runs] == [None, None]
@@ -288,7 +335,7 @@ def test_jobs_run_at_once(toy):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-@pytest.mark.parametrize(("stop", "jobs"), [("SIGINT", 2), ("SIGKILL", 1)])
+@pytest.mark.parametrize(("stop", "jobs"), [("SIGINT", 1), ("SIGINT", 2), ("SIGKILL", 1)])
 def test_stopping_the_command_stops_its_workers(toy, stop, jobs):
     models = f"--models={own_models.__file__}:Waiting"
     command = [

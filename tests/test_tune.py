@@ -172,11 +172,13 @@ def test_a_search_in_which_every_trial_failed_starts_again(toy, in_process, monk
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_a_trial_that_kills_its_process_counts_and_the_search_goes_on(toy, caplog):
+    caplog.set_level("INFO", "recbole_rmcen")
     del toy["embedding_size"]
     space = {"embedding_size": {"low": 1, "high": 8}}
     trials = recbole_rmcen.tune(model=own_models.Killed, trials=2, space=space, **toy).trials
     assert trials["state"].tolist() == ["fail", "complete"]
     assert "SIGKILL" in trials["error"][0]
+    assert "Killed, trial 2 of 2: validation AUC" in caplog.text
 
 
 @pytest.mark.parametrize("model", named_models())

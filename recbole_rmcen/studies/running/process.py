@@ -1,45 +1,47 @@
-"""The program of a worker process: it calls the one function that arrives on standard input."""
+"""What a worker process does. Its imports are light, so that it is set up before anything fails."""
 
 import logging
+import multiprocessing
 import os
-import pickle
-import sys
+import signal
 import threading
 import traceback
+from collections.abc import Callable
+from logging.handlers import QueueHandler
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
-from recbole_rmcen.core.errors import UserError
-
-PROGRESS, FAILURE = "Progress: ", "Failure: "
-"""The parent acts on the lines that start with these, and only keeps the others."""
-
-
-def reason(error: BaseException) -> str:
-    """One line on what went wrong."""
-    text = " ".join(str(error).split())
-    causes = f"{error!r} {error.__cause__!r}"
-    if any(sign in causes for sign in ("MemoryError", "can't allocate memory", "bad_alloc")):
-        return f"Out of memory. {text}".strip()
-    return text if isinstance(error, UserError) else f"{type(error).__name__}: {text}"
+from recbole_rmcen.plugin.training.memory import reusing_memory
+from recbole_rmcen.studies.running.failures import reason
 
 
-def _end_with_parent() -> None:
-    os.read(0, 1)  # It returns once the parent closes its end of the pipe, or dies.
-    os._exit(1)
+def set_up(home: Path, log_file: Path, parent: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+    multiprocessing.set_start_method(None, force=True)  # torch's data loaders fail with loky's.
+    os.chdir(home)
+    with log_file.open("ab") as output:
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
+    progress = logging.getLogger("recbole_rmcen.studies")
+    progress.setLevel(logging.INFO)
+    progress.addHandler(logging.StreamHandler())
+    progress.addHandler(QueueHandler(SimpleNamespace(put_nowait=parent.send)))
 
 
-def main() -> None:
-    function, arguments = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    progress = logging.StreamHandler()
-    progress.setFormatter(logging.Formatter(PROGRESS + "%(message)s"))
-    logging.getLogger("recbole_rmcen.studies").addHandler(progress)
-    logging.getLogger("recbole_rmcen.studies").setLevel(logging.INFO)
+def perform(function: Callable[..., Any], *arguments: Any) -> str | None:
+    """Returns why it failed, since a user's exception may not survive pickling."""
     try:
-        function(*arguments)
-    except Exception as error:
+        with reusing_memory():
+            function(*arguments)
+    except BaseException as error:
         traceback.print_exc()
-        sys.exit(f"\n{FAILURE}{reason(error)}")
+        return reason(error)
+    return None
 
 
-if __name__ == "__main__":
-    main()
+def _end_with(parent: Connection) -> None:
+    wait([parent])  # The parent sends nothing, so this returns once it has died.
+    os._exit(1)

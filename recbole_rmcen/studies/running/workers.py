@@ -3,30 +3,33 @@
 import logging
 import os
 import platform
-import signal
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from multiprocessing import Pipe, current_process
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 
-import cloudpickle
 import torch
 from joblib import Parallel, delayed
+from joblib.externals.loky import ProcessPoolExecutor
 
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.ops import distributed
 from recbole_rmcen.plugin.config.files import Settings
 from recbole_rmcen.plugin.registry.catalogue import portable
 from recbole_rmcen.studies.output import study_folder
-from recbole_rmcen.studies.running import worker
+from recbole_rmcen.studies.running import process
 from recbole_rmcen.studies.running.cluster import connected
+from recbole_rmcen.studies.running.failures import reason_of_pool
 
 log = logging.getLogger(__name__)
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+_STARTING = Lock()
 
 
 @contextmanager
@@ -38,11 +41,14 @@ def workers_for(folder: Path, jobs: int, cluster: str | None) -> Iterator["Worke
         yield Workers(jobs, folder.absolute() / "logs", backend)
 
 
+def for_worker(settings: Settings) -> Settings:
+    return settings | {"model": portable(settings["model"]), "show_progress": False}
+
+
 class Workers:
     def __init__(self, jobs: int, log_folder: Path, cluster: Any = None) -> None:
         """A `cluster` is a backend of joblib. It decides for itself how much runs at once."""
         self._jobs, self._log_folder, self._cluster = jobs, log_folder, cluster
-        self._running: set[subprocess.Popen[bytes]] = set()
         self._stopped, self._home = False, Path.cwd()
 
     def map(
@@ -54,56 +60,58 @@ class Workers:
             alone = Workers(1, self._log_folder)
             parallel = Parallel(-1, self._cluster, batch_size=1, pre_dispatch="all")
             return parallel(delayed(_far_away)(attend, alone, task) for task in tasks)
-        try:
-            parallel = Parallel(max(min(self._jobs, len(tasks)), 1), "threading", batch_size=1)
-            return parallel(delayed(attend)(self, task) for task in tasks)
-        except BaseException:
-            self._stopped = True
-            for process in self._running.copy():
-                process.kill()
-            raise
+        if self._jobs == 1:
+            return [attend(self, task) for task in tasks]
+        with ThreadPoolExecutor(self._jobs) as threads:
+            try:
+                return list(threads.map(partial(attend, self), tasks))
+            except BaseException:
+                self._stopped = True
+                raise
 
     def call(self, name: str, function: Callable[..., Any], *arguments: Any) -> str | None:
         """Call `function` in a new process, with its output in NAME.log. Returns why it failed."""
-        self._end_if_stopped()
         self._log_folder.mkdir(exist_ok=True)
-        command, failure = [sys.executable, "-P", "-u", "-m", worker.__name__], None
-        environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(sys.path),
+        environment = {
+            "PYTHONUNBUFFERED": "1",
             "PYTHONIOENCODING": "utf-8",
             "OMP_NUM_THREADS": str(max(torch.get_num_threads() // self._jobs, 1)),
         }
-        pipes: Any = {
-            "stdin": subprocess.PIPE,
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.STDOUT,
-        }
-        with (
-            (self._log_folder / f"{name}.log").open("ab", buffering=0) as output,
-            subprocess.Popen(command, env=environment, cwd=self._home, **pipes) as process,
-        ):
-            assert process.stdin
-            assert process.stdout
-            self._running.add(process)
-            with suppress(BrokenPipeError):  # Then the exit status tells.
-                cloudpickle.dump((function, arguments), process.stdin)
-                process.stdin.flush()
-            for raw in process.stdout:
-                output.write(raw)
-                line = raw.decode(errors="replace").rstrip()
-                if line.startswith(worker.PROGRESS):
-                    log.info("%s", line.removeprefix(worker.PROGRESS))
-                elif line.startswith(worker.FAILURE):
-                    failure = line.removeprefix(worker.FAILURE)
-            status = process.wait()
-        self._running.discard(process)
-        self._end_if_stopped(status)
-        return (failure or _cause(status)) if status else None
+        progress, theirs = Pipe()
+        own = (self._home, self._log_folder / f"{name}.log", theirs)
+        # A pool for each task, since a process that dies fails all the tasks of its pool.
+        with _starting():
+            pool = ProcessPoolExecutor(1, initializer=process.set_up, initargs=own, env=environment)
+        with progress, theirs, pool:
+            try:
+                with _starting():
+                    task = pool.submit(process.perform, function, *arguments)
+                while not task.done() or progress.poll():
+                    if self._stopped:  # That is no failure of the model that was running.
+                        raise KeyboardInterrupt
+                    if progress.poll(0.1):
+                        log.info("%s", progress.recv().getMessage())
+            except BaseException:
+                pool.shutdown(kill_workers=True)
+                raise
+        return reason_of_pool(error) if (error := task.exception()) else task.result()
 
-    def _end_if_stopped(self, status: int = 0) -> None:
-        """Ctrl-C is no failure of the model that happened to be running."""
-        if self._stopped or status == -signal.SIGINT:
-            raise KeyboardInterrupt
+
+@contextmanager
+def _starting() -> Iterator[None]:
+    """Lets loky start processes, its own helpers among them, for the length of the block."""
+    with _STARTING:
+        # A Dask worker is a daemon, which may have no child lest it be orphaned. Ours never are.
+        was_daemon, current_process().daemon = current_process().daemon, False
+        was_safe = "PYTHONSAFEPATH" in os.environ
+        # No file in the working folder may stand in for a library.
+        os.environ.setdefault("PYTHONSAFEPATH", "1")
+        try:
+            yield
+        finally:
+            current_process().daemon = was_daemon
+            if not was_safe:
+                del os.environ["PYTHONSAFEPATH"]
 
 
 def _far_away(attend: Callable[[Workers, Task], Outcome], workers: Workers, task: Task) -> Outcome:
@@ -113,15 +121,3 @@ def _far_away(attend: Callable[[Workers, Task], Outcome], workers: Workers, task
                 f"{platform.node()} has no {folder}. The cluster must share that folder."
             )
     return attend(workers, task)
-
-
-def _cause(status: int) -> str:
-    if status > 0:
-        return f"The process ended with status {status}."
-    name = signal.Signals(-status).name
-    usually = ", which the system sends when it is out of memory" if name == "SIGKILL" else ""
-    return f"The process was ended by {name}{usually}."
-
-
-def for_worker(settings: Settings) -> Settings:
-    return settings | {"model": portable(settings["model"]), "show_progress": False}

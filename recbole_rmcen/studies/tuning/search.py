@@ -1,13 +1,8 @@
 """One model's search with Optuna. It never scores a test row."""
 
 import logging
-import sqlite3
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +10,14 @@ import optuna
 from optuna.samplers import TPESampler
 from optuna.trial import FrozenTrial, TrialState
 from recbole.evaluator import smaller_metrics
-from sqlalchemy.exc import SQLAlchemyError
 
-from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.pipeline.building import recboles_failures, set_up
 from recbole_rmcen.plugin.config.files import Settings
 from recbole_rmcen.plugin.config.resolve import Sources
 from recbole_rmcen.plugin.registry.catalogue import short_name
 from recbole_rmcen.studies.fingerprints import check_data_unchanged
-from recbole_rmcen.studies.running.worker import reason
+from recbole_rmcen.studies.running.failures import reason
+from recbole_rmcen.studies.tuning import storage
 from recbole_rmcen.studies.tuning.space import Space
 
 log = logging.getLogger(__name__)
@@ -32,8 +26,7 @@ _SPREAD_TRIALS = 4
 # The median alone would prune every low learning rate, which starts slowly and ends well, and
 # every deep graph model, which rests at the level of popularity for its first epochs.
 _PATIENCE, _WARM_UP_EPOCHS = 5, 20
-_ERROR, _OWNER, _PLACE, _ALIVE = "error", "owner", "place", "alive"
-_SECONDS_BETWEEN_LOOKS, _SECONDS_OF_SILENCE = 2, 300
+_ERROR, _OWNER, _PLACE = "error", "owner", "place"
 
 
 @dataclass(frozen=True)
@@ -55,7 +48,7 @@ class Search:
         if study.get_trials(states=[TrialState.COMPLETE, TrialState.RUNNING]):
             return study
         if self.trials(study):
-            optuna.delete_study(study_name=self.name, storage=self._storage())
+            optuna.delete_study(study_name=self.name, storage=storage.open_storage(self.database))
         return self.open()
 
     def trials(self, study: optuna.Study) -> list[FrozenTrial]:
@@ -79,122 +72,100 @@ class Search:
 
     def run(self) -> None:
         """Run the trials that are missing: the defaults, some spread over the space, then TPE's."""
-        study, sources, seed = self.open(), Sources((), self.settings), self.settings["seed"]
+        study, seed = self.open(), self.settings["seed"]
         first = [self.space.params(self.settings), *self.space.spread(_SPREAD_TRIALS, seed)]
         while len(self.trials(study)) < self.n_trials:
-            if (done := len(_holders(study))) >= self.n_trials:  # Others are running the rest.
-                time.sleep(_SECONDS_BETWEEN_LOOKS)
-                continue
-            check_data_unchanged(self.settings, self.data)
-            if (trial := self._claim(study, done, first)) is None:
-                continue
-            with _showing_life(trial):
-                outcome = self._attempt(study, trial, sources)
-            chosen = ", ".join(f"{key}={_short(value)}" for key, value in trial.params.items())
-            title = f"{short_name(sources.model)}, trial {done + 1} of {self.n_trials}"
-            log.info("%s: %s (%s)", title, outcome, chosen)
+            optuna.storages.fail_stale_trials(study)
+            if (place := len(_holders(study))) >= self.n_trials:  # Others are running the rest.
+                time.sleep(storage.POLL_SECONDS)
+            else:
+                check_data_unchanged(self.settings, self.data)
+                self._fill(study, place, first)
 
-    def _claim(
-        self, study: optuna.Study, place: int, first: list[dict[str, Any]]
-    ) -> optuna.Trial | None:
-        """The trial for this place in the search, unless another command was quicker."""
+    def _fill(self, study: optuna.Study, place: int, first: list[dict[str, Any]]) -> None:
+        """Run the trial for this place in the search, unless another command is quicker."""
         # A seed per trial makes a resumed search the same as an unbroken one.
         seed = (self.settings["seed"] + place) % 2**32
         study.sampler = TPESampler(n_startup_trials=len(first), seed=seed)
         planned = place if place < len(first) else None
         if planned is not None and not study.get_trials(states=[TrialState.WAITING]):
             study.enqueue_trial(first[place], {_PLACE: place})
-        trial = study.ask(self.space.distributions)
-        trial.set_user_attr(_OWNER, self.owner)
-        if trial.user_attrs.get(_PLACE) == planned and trial.number in _holders(study)[place:][:1]:
-            return trial
-        study.tell(trial, state=TrialState.FAIL)
-        return None
+        sources, claimed = Sources((), self.settings), []
+
+        def objective(trial: optuna.Trial) -> float:
+            self.space.suggest(trial)
+            trial.set_user_attr(_OWNER, self.owner)
+            is_ours = trial.number in _holders(study)[place:][:1]
+            if not is_ours or trial.user_attrs.get(_PLACE) != planned:
+                raise _NoScore("Another command was quicker.")
+            claimed.append(trial.number)
+            return self._train(trial, place, sources)
+
+        try:  # Optuna's heartbeat runs only in `optimize`, not between `ask` and `tell`.
+            study.optimize(objective, n_trials=1, catch=_NoScore)
+        except Exception:
+            # Optuna refuses the outcome of a trial that went stale, as when a machine slept.
+            if not claimed or study.trials[claimed[0]].state != TrialState.FAIL:
+                raise
 
     def open(self) -> optuna.Study:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         metric = self.settings["valid_metric"].lower().partition("@")[0]
         return optuna.create_study(
-            storage=self._storage(),
+            storage=storage.open_storage(self.database),
             pruner=optuna.pruners.MedianPruner(n_startup_trials=2, n_warmup_steps=_WARM_UP_EPOCHS),
             study_name=self.name,
             direction="minimize" if metric in smaller_metrics else "maximize",
             load_if_exists=True,
         )
 
-    def _storage(self) -> optuna.storages.RDBStorage:
-        if isinstance(self.database, str):
-            return _shared_storage(self.database)
-        # A path inside the URL would have to be quoted, differently for each SQLAlchemy.
-        connect = partial(sqlite3.connect, self.database, timeout=60, check_same_thread=False)
-        return optuna.storages.RDBStorage("sqlite:///trials.db", {"creator": connect})
-
-    def _attempt(self, study: optuna.Study, trial: optuna.Trial, sources: Sources) -> str:
+    def _train(self, trial: optuna.Trial, place: int, sources: Sources) -> float:
         def report(epoch: int, score: float) -> None:
             trial.report(score, epoch + 1)
             if trainer.cur_step >= _PATIENCE and trial.should_prune():
                 raise _Pruned
+
+        def show(outcome: str) -> None:
+            chosen = ", ".join(f"{key}={_short(value)}" for key, value in trial.params.items())
+            title = f"{short_name(sources.model)}, trial {place + 1} of {self.n_trials}"
+            log.info("%s: %s (%s)", title, outcome, chosen)
 
         try:
             trainer = set_up(sources.settings(sources.model, self.space.settings(trial.params)))
             with recboles_failures(trainer.config):
                 trainer.run(report)
         except _Pruned:
-            study.tell(trial, state=TrialState.PRUNED)
-            return f"pruned in epoch {len(trainer.history)}"
+            show(f"pruned in epoch {len(trainer.history)}")
+            raise optuna.TrialPruned from None
         except Exception as error:
             trial.set_user_attr(_ERROR, reason(error))
-            study.tell(trial, state=TrialState.FAIL)
-            return f"failed. {reason(error)}"
-        study.tell(trial, trainer.best_valid_score)
-        return f"validation {self.settings['valid_metric']} {trainer.best_valid_score:.4f}"
+            show(f"failed. {reason(error)}")
+            raise _NoScore from error
+        show(f"validation {self.settings['valid_metric']} {trainer.best_valid_score:.4f}")
+        return trainer.best_valid_score
 
 
 class _Pruned(BaseException):
     """It passes through every handler of errors, as it is none."""
 
 
-def _shared_storage(url: str) -> optuna.storages.RDBStorage:
-    with suppress(SQLAlchemyError, ImportError, ValueError):  # Another may be making the tables.
-        return optuna.storages.RDBStorage(url)
-    time.sleep(_SECONDS_BETWEEN_LOOKS)
-    try:
-        return optuna.storages.RDBStorage(url)
-    except (SQLAlchemyError, ImportError, ValueError) as error:
-        # The URL may hold a password, so it is not repeated.
-        cause = reason(error.__cause__ or error).replace(url, "the URL")
-        raise UserError(f"Cannot open the database of --storage. {cause}") from None
+class _NoScore(Exception):
+    """It fails the trial, and the search goes on."""
 
 
 def _holders(study: optuna.Study) -> list[int]:
-    """The numbers of the trials that count, or will. One that has gone silent will not."""
+    """The numbers of the trials that count, or will."""
 
     def is_alive(trial: FrozenTrial) -> bool:
+        """Optuna never finds a trial stale whose process died before the first heartbeat."""
         started = trial.datetime_start.timestamp() if trial.datetime_start else 0
-        return time.time() - trial.user_attrs.get(_ALIVE, started) < _SECONDS_OF_SILENCE
+        return _OWNER in trial.user_attrs or time.time() - started < storage.GRACE_SECONDS
 
     return [
         trial.number
         for trial in study.get_trials(deepcopy=False)
         if _counts(trial) or (trial.state == TrialState.RUNNING and is_alive(trial))
     ]
-
-
-@contextmanager
-def _showing_life(trial: optuna.Trial) -> Iterator[None]:
-    ended = threading.Event()
-
-    def beat() -> None:
-        with suppress(RuntimeError):  # The trial has just finished.
-            while not ended.wait(_SECONDS_OF_SILENCE / 10):
-                trial.set_user_attr(_ALIVE, time.time())
-
-    trial.set_user_attr(_ALIVE, time.time())
-    threading.Thread(target=beat, daemon=True).start()
-    try:
-        yield
-    finally:
-        ended.set()
 
 
 def _counts(trial: FrozenTrial) -> bool:

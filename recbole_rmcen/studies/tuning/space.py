@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
+from optuna import Trial
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
@@ -43,6 +44,16 @@ class Space:
                 for key, value in (own or _default(model)).items()
             }
         )
+
+    def suggest(self, trial: Trial) -> None:
+        """Fill in the trial's `params`."""
+        for key, each in self.distributions.items():
+            if isinstance(each, CategoricalDistribution):
+                trial.suggest_categorical(key, each.choices)
+            elif isinstance(each, IntDistribution):
+                trial.suggest_int(key, each.low, each.high, log=each.log)
+            elif isinstance(each, FloatDistribution):
+                trial.suggest_float(key, each.low, each.high, log=each.log)
 
     def settings(self, params: dict[str, Any]) -> Settings:
         return {
