@@ -159,7 +159,7 @@ def test_loading_weights_drops_the_cached_vectors():
 
 
 def test_sets_past_the_limit_are_refused_and_walks_are_not(monkeypatch):
-    monkeypatch.setattr(neighbourhood, "MAX_SET_ENTRIES", 10)
+    monkeypatch.setattr("recbole_rmcen.rmcen.neighbourhood.MAX_SET_ENTRIES", 10)
     case = random_case(np.random.default_rng(0))
     with pytest.raises(UserError, match=r"the limit is 10\. Use neighbourhood=walks"):
         build(*case, neighbourhood="sets")
