@@ -13,7 +13,6 @@ from recbole_rmcen.evaluation.changes import changed_triples
 from recbole_rmcen.pipeline.building import set_up
 from recbole_rmcen.plugin.config.resolve import resolve
 from recbole_rmcen.plugin.registry.catalogue import MODELS
-from recbole_rmcen.rmcen.suppression import suppression
 
 
 def triples(toy, **settings):
@@ -78,4 +77,6 @@ def test_suppression_compares_the_weights_of_false_and_true_triples(toy, monkeyp
     layers = model.attention(model.entity_embedding.weight)
     ideal = layers._replace(attention=torch.tensor([1.0 * (each in true) for each in reached]))
     monkeypatch.setattr(model.attention, "forward", lambda entities: ideal)
-    assert suppression(model, dataset) == pytest.approx({"true": np.e, "false": 1, "auc": 1})
+    assert model.attention_report(dataset.is_false) == pytest.approx(
+        {"true": np.e, "false": 1, "auc": 1}
+    )

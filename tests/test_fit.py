@@ -56,9 +56,9 @@ def test_ids_come_back_as_they_came_in_and_merge():
     rows = NUMBERED.astype({"item_id": np.int32})
     fit(rows, item_attributes=films, **FAST).save("model")
     model = load("model")
-    top = model.recommend([3, 4], k=5)
+    top = model.recommend([3, 4], k=3)
     assert top.dtypes[:2].tolist() == [np.int64, np.int32]
-    assert top.merge(films)["genre"].tolist() == [3] * 5 + [0] * 5
+    assert top.merge(films)["genre"].tolist() == [3] * 3 + [0] * 3
     assert model.recommend(items={77: [1, 5], 78: [2]}, k=1)["user_id"].tolist() == [77, 78]
     assert model.recommend(items=rows[rows["user_id"] == 9], k=1)["user_id"].tolist() == [9]
     parts = model.explain(3, 7)

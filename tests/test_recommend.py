@@ -217,7 +217,7 @@ def test_exact_search_over_the_export_gives_rmcens_own_top_items(rmcen, trained)
     top = load(trained("RMCEN")).recommend(ids["users"][:60], 10, include_seen=True)
     assert np.take(ids["items"], places).ravel().tolist() == top["item_id"].tolist()
     assert products.ravel() == pytest.approx(top["score"].to_numpy(), abs=1e-5)
-    with pytest.raises(UserError, match=r"users\.npy exists"):
+    with pytest.raises(UserError, match=r"ids\.json exists"):
         recbole_rmcen.export(trained("RMCENPlus"), "index")
     assert np.array_equal(np.load("index/users.npy"), users)
 

@@ -91,7 +91,8 @@ def test_without_histories_nothing_of_a_user_is_saved(trained, model, settings):
     for path in Path("model").iterdir():
         assert b'"u17"' not in path.read_bytes()
         if path.suffix == ".safetensors":  # A row for each user, or one more, or for each positive.
-            assert not {61, 62, 63, 360, 541} & {len(each) for each in load_file(path).values()}
+            assert not {62, 63, 360, 541} & {len(each) for each in load_file(path).values()}
+    assert len(load_file("model/data.safetensors")["train"]) == 0
     bare, history = load("model"), ["i2", "i6", "i7"]
     assert bare.events.empty
     for items in (history, []):

@@ -30,10 +30,11 @@ from recbole_rmcen.plugin.config.resolve import resolve
 from recbole_rmcen.plus import cache, features, ranker, walks
 from recbole_rmcen.plus.head import Head
 from recbole_rmcen.plus.holdout import folds
+from recbole_rmcen.plus.scorer import RMCENPlusScorer
 from recbole_rmcen.plus.training import PathModel
 from recbole_rmcen.recommender.scorer import Histories, TrainingData
 
-GROUPS = ["cooccurrence", "neighbours", "knowledge", "spectrum", "taste", "traits"]
+GROUPS = ["cooccurrence", "neighbours", "knowledge", "spectrum", "communities", "taste", "traits"]
 
 
 def dense(pairs, shape):
@@ -72,7 +73,8 @@ def test_the_exact_channels_equal_their_dense_formulas(seed):
     liked = dense(pairs, (N_USERS, N_ITEMS))
     friends = dense(FRIENDS, (N_USERS, N_USERS))
     paths = path_model(training_data(pairs, triples, FRIENDS), is_exact=True)
-    users, found = np.arange(N_USERS), all_masses(paths)
+    is_walk = [not each.name.startswith("communities") for each in paths.features.listed]
+    users, found = np.arange(N_USERS), all_masses(paths)[is_walk]
 
     edges = dense([(h, t) for h, _, t in triples], (N_ENTITIES, N_ENTITIES))
     around = np.sign(edges + edges.T + np.eye(N_ENTITIES))[:N_ITEMS]
@@ -186,7 +188,9 @@ def test_the_vectors_and_the_loss_leave_the_target_out_of_its_history(seed):
 
     with torch.no_grad():
         scores = model.eval().full_sort_predict(Interaction({"user_id": torch.arange(N_USERS)}))
-    np.testing.assert_allclose(scores, np.ravel([items @ user(who) for who in range(N_USERS)]))
+    expected, tables = np.ravel([items @ user(who) for who in range(N_USERS)]), model.tables()
+    np.testing.assert_allclose((tables[0] @ tables[1].T).ravel(), expected)
+    np.testing.assert_allclose(scores, expected, atol=1e-5)  # They are served in float32.
 
     batch = dict(zip(["user_id", "item_id"], torch.tensor(pairs).T, strict=True))
     loss = model.train().calculate_loss(Interaction(batch | {"neg_item_id": torch.full((14,), 8)}))
@@ -200,8 +204,12 @@ def test_a_score_is_the_weighted_mean_of_the_two_parts(toy):
     trainer.run()
     model, rows = trainer.model, trainer.scorer.splits.test
     users, items = model.tables()
-    found = torch.from_numpy(pair_features(model.paths, rows.users, rows.items)).to(users)
-    parts = model.paths.head(found.T), (users[rows.users] * items[rows.items])
+    found = pair_features(model.paths, rows.users, rows.items)
+    of_head = users.new_tensor(model.scorer().ranker(found))
+    torch.testing.assert_close(
+        of_head, model.paths.head(users.new_tensor(found).T), atol=1e-4, rtol=0
+    )
+    parts = of_head, (users[rows.users] * items[rows.items])
     expected = (0.8 * parts[0] + 0.2 * parts[1].sum(1)).tolist()
     assert trainer.scorer.scores("test").tolist() == pytest.approx(expected, abs=1e-5)
 
@@ -265,9 +273,10 @@ def test_recboles_plain_trainer_fits_the_head_too(toy):
 def test_validation_takes_each_heads_scores_once_if_they_fit(toy, monkeypatch, room, passes):
     monkeypatch.setattr(cache, "_MOST_NUMBERS", room)
     trainer, calls = plus(toy, epochs=4), []
-    own = trainer.model.paths.features
-    of_pairs = own.of
-    own.of = lambda *given: calls.append(given) or of_pairs(*given)
+    of_head = RMCENPlusScorer.head_scores
+    monkeypatch.setattr(
+        RMCENPlusScorer, "head_scores", lambda *given: calls.append(1) or of_head(*given)
+    )
     trainer.run()
     assert len(calls) == passes
     assert trainer.model._cache is None

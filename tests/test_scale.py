@@ -50,6 +50,16 @@ def test_the_channels_equal_their_dense_formulas(seed):
     expected |= {"CK": shares @ walk @ kin, "KC": shares @ kin @ walk, "C rare": rare @ walk}
     expected |= {"K shares": shares @ others, "K rare": rare @ others}
     expected |= {"friends": near, "friends C": near @ walk}
+    popularity = history.sum(0)
+    heads = np.argsort(-popularity, kind="stable")
+    reached = (walk @ walk)[:, heads] / np.maximum(popularity[heads], 1)
+    once = paths.usage.communities[:, 0]
+    best = reached > reached.max(1, keepdims=True) - 1e-6  # Of equal ones, rounding picks one.
+    assert (once <= walk @ best + 1e-6).all()
+    np.testing.assert_allclose(once.sum(1), popularity > 0, atol=1e-6)
+    back = (once / np.maximum(popularity @ once, 1)).T * popularity
+    expected["communities C"] = shares @ walk @ once @ back @ walk
+    expected["communities K"] = shares @ (once + kin @ once) @ back @ others
     for name, table in expected.items():
         np.testing.assert_allclose(found[name], table, atol=2e-5, err_msg=name)
 

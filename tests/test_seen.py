@@ -18,7 +18,7 @@ from helpers import (
     toy_attributes,
     write_toy,
 )
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 from scipy.special import logit
 
 import recbole_rmcen
@@ -78,9 +78,9 @@ def as_an_older_run(run):
         load_file(run / "data.safetensors"),
         json.loads((run / "result.json").read_text()),
     )
-    del data["seen"], result["files"], result["split"]
-    save_file(data, run / "data.safetensors")
-    (run / "result.json").write_text(json.dumps(result))
+    del result["files"], result["split"]
+    (run / "events.safetensors").unlink()
+    (run / "result.json").write_text(json.dumps(result | {"format": 1}))
     ids = json.loads((run / "ids.json").read_text())
     rows = np.concatenate([data[name] for name in ("train", "valid", "test", "unscored")])
     return [(ids["users"][user], ids["items"][item], label) for user, item, label in rows]

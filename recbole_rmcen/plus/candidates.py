@@ -8,22 +8,22 @@ from recbole_rmcen.core.top import Scored
 from recbole_rmcen.plus.channels import Table
 from recbole_rmcen.plus.scratch import zeros
 
-POPULARITY_WEIGHT = 0.1
-"""Beside a history's rows, which sum to about 1."""
+_ROWS_OF_POPULARITY = 5
+"""Popularity weighs as much as so many items of a history, so it decides most for a short one."""
 
 
 class Retriever:
     def __init__(self, table: Table, popularity: np.ndarray) -> None:
         self.table = table
         prior = (popularity + 1) / (popularity + 1).sum()
-        self._prior = (POPULARITY_WEIGHT * prior).astype(np.float32)
+        self.prior = (_ROWS_OF_POPULARITY * prior).astype(np.float32)
         self._by_popularity = np.argsort(-popularity[1:], kind="stable").astype(np.int32) + 1
 
     def candidates(self, histories: Ragged, hidden: Ragged, n: int) -> Ragged:
         """For each history, n items that are not hidden, or all of them."""
-        n = min(n, len(self._prior))
-        with zeros(len(self._prior)) as totals:
-            popular = (self._by_popularity, self._prior, n)
+        n = min(n, len(self.prior))
+        with zeros(len(self.prior)) as totals:
+            popular = (self._by_popularity, self.prior, n)
             pool = _pool(*self.table, *popular, totals, *histories, *hidden)
         return Scored(*pool).top(n).lists
 
@@ -58,7 +58,6 @@ def _pool(
         unwanted = hidden[hidden_starts[person] : hidden_starts[person + 1]]
         for item in unwanted:
             totals[item] = -np.inf
-        share = np.float32(1 / max(len(history), 1))
         for item in by_popularity:
             if size - starts[person] == n_popular:
                 break
@@ -70,7 +69,7 @@ def _pool(
                 is_new = totals[item] == 0
                 items[size] = item
                 size += int(is_new)
-                totals[item] += share * values[entry] + np.float32(is_new) * prior[item]
+                totals[item] += values[entry] + np.float32(is_new) * prior[item]
         for at in range(starts[person], size):
             scores[at], totals[items[at]] = totals[items[at]], 0
         for item in unwanted:

@@ -11,6 +11,7 @@ import numpy as np
 
 from recbole_rmcen.core.kernels import kernel
 from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.plus.pooling import pooled, products
 from recbole_rmcen.plus.scratch import zeros
 
 USERS, MIXED, SHARED, FRIEND = "users", "mixed", "shared", "friend"
@@ -62,6 +63,19 @@ class Channels(Protocol):
 
     def masses(self, starts: Starts, items: Ragged) -> np.ndarray:
         """Pairs by channels. Each is a sum over its start, so a score can be traced to that."""
+
+
+class VectorChannels(NamedTuple):
+    """Channels whose tables are dense and of low rank, each over a span of the same columns."""
+
+    listed: Sequence[Channel]
+    onward: np.ndarray
+    back: np.ndarray
+    spans: np.ndarray
+
+    def masses(self, starts: Starts, items: Ragged) -> np.ndarray:
+        sums = pooled(*starts.items, starts.weights[0], self.onward)
+        return products(sums, *items, self.back, self.spans)
 
 
 class TableChannels:

@@ -6,32 +6,13 @@ import numpy as np
 
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.threads import each_block
-from recbole_rmcen.plus.channels import USERS, Channel, Channels, Starts
-from recbole_rmcen.plus.pooling import pooled, products
+from recbole_rmcen.plus.channels import Channels, Starts
+from recbole_rmcen.plus.pooling import pooled
 from recbole_rmcen.recommender.scorer import Histories
 
 SMALLEST_SHARE = 1e-3
 """Of an even spread over the items. The head sees about the log of a channel's mass above this."""
 _PAIRS_AT_ONCE = 1 << 15
-
-
-class Spectrum:
-    """The history, projected on the leading singular vectors of the interactions."""
-
-    def __init__(self, basis: np.ndarray, popularity: np.ndarray) -> None:
-        rank = basis.shape[1]
-        self._basis, self._ranks = basis, np.array([rank // 8, 3 * rank // 8, rank], np.int64)
-        self._roots = np.sqrt(popularity + 1).astype(np.float32)
-        # These sums have both signs, so their small values are noise and stay unmagnified.
-        self._scales = self._roots[:, None] * np.float32(SMALLEST_SHARE)
-        self.listed = [Channel(f"spectrum {rank}", USERS) for rank in self._ranks]
-
-    def masses(self, starts: Starts, items: Ragged) -> np.ndarray:
-        weights = starts.weights[0] / self._roots.take(starts.items.values)
-        sums = pooled(*starts.items, weights, self._basis)
-        found = products(sums, *items, self._basis, self._ranks)
-        found *= self._scales.take(items.values, axis=0)
-        return found
 
 
 class Features:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from recbole_rmcen.plus import tables
 from recbole_rmcen.plus.candidates import Retriever
 from recbole_rmcen.plus.channels import Channels, Table, TableChannels
-from recbole_rmcen.plus.features import Features, Spectrum
+from recbole_rmcen.plus.features import Features
 from recbole_rmcen.plus.kg_paths import KGPaths
 from recbole_rmcen.plus.saving import BASIS
 from recbole_rmcen.plus.scorer import RMCENPlusScorer
@@ -33,15 +33,15 @@ def fit_features(
 ) -> Features:
     """With `with_visitors`, or exact channels, a visitor is not counted among an item's users."""
     of_items = tables.item_features(usage, paths, groups, with_visitors or is_exact)
-    spectrum = [Spectrum(usage.basis, usage.popularity)] * ("spectrum" in groups)
+    vectors = tables.vector_channels(usage, paths, groups)
     channels: list[Channels]
     if is_exact:
-        channels = [HistoryWalks(data.history, paths, groups), *spectrum]
+        channels = [HistoryWalks(data.history, paths, groups), vectors]
         channels += [] if data.friends is None else [FriendWalks(data.history, data.friends)]
     else:
         listed = tables.listed_channels(groups, paths, data.friends is not None)
         found = tables.channel_tables(usage, paths, listed) | friend_tables(data)
-        channels = [TableChannels(listed, found, data.n_items), *spectrum]
+        channels = [TableChannels(listed, found, data.n_items), vectors]
     return Features(channels, of_items, data.friends)
 
 

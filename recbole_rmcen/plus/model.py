@@ -30,7 +30,9 @@ from recbole_rmcen.plus.training import PathModel
 from recbole_rmcen.rmcen.contrastive import ContrastiveRecommender, ContrastiveSettings
 from recbole_rmcen.rmcen.propagation import Hops, ItemPropagation
 
-Group = Literal["cooccurrence", "neighbours", "knowledge", "spectrum", "taste", "traits"]
+Group = Literal[
+    "cooccurrence", "neighbours", "knowledge", "spectrum", "communities", "taste", "traits"
+]
 
 _ROUGH_EXAMPLES = 1000
 _BYTES_OF_AN_EXAMPLE, _BYTES_OF_A_NEIGHBOUR = 200, 64

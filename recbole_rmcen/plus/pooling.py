@@ -22,16 +22,26 @@ def pooled(
 
 @kernel
 def products(
-    sums: np.ndarray, starts: np.ndarray, items: np.ndarray, vectors: np.ndarray, ranks: np.ndarray
+    sums: np.ndarray, starts: np.ndarray, items: np.ndarray, vectors: np.ndarray, spans: np.ndarray
 ) -> np.ndarray:
-    """Pairs by ranks: a row of `sums` times the vectors of its items, up to each of `ranks`."""
-    found = np.empty((len(items), len(ranks)), np.float32)
+    """Pairs by spans: a row of `sums` times the vectors of its items, over each span of columns.
+
+    It keeps four sums, which need not wait for each other.
+    """
+    found = np.empty((len(items), len(spans)), np.float32)
     for person in range(len(sums)):
-        own = sums[person]
         for pair in range(starts[person], starts[person + 1]):
-            vector, total, first = vectors[items[pair]], np.float32(0), np.uint64(0)
-            for at in range(len(ranks)):
-                for place in range(first, np.uint64(ranks[at])):
-                    total += own[place] * vector[place]
-                found[pair, at], first = total, np.uint64(ranks[at])
+            item = np.uint32(items[pair])
+            for at in range(len(spans)):
+                first, stop = np.uint32(spans[at, 0]), np.uint32(spans[at, 1])
+                middle = np.uint32(stop - (stop - first) % 4)
+                a = b = c = d = np.float32(0)
+                for n in range(first, middle, 4):
+                    a += sums[person, np.uint32(n)] * vectors[item, np.uint32(n)]
+                    b += sums[person, np.uint32(n + 1)] * vectors[item, np.uint32(n + 1)]
+                    c += sums[person, np.uint32(n + 2)] * vectors[item, np.uint32(n + 2)]
+                    d += sums[person, np.uint32(n + 3)] * vectors[item, np.uint32(n + 3)]
+                for place in range(middle, stop):
+                    a += sums[person, place] * vectors[item, place]
+                found[pair, at] = (a + b) + (c + d)
     return found

@@ -5,8 +5,8 @@ import numpy as np
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.files import run_folder
 from recbole_rmcen.plus.candidates import Retriever
-from recbole_rmcen.plus.channels import Channel, Channels, Table, TableChannels
-from recbole_rmcen.plus.features import Features, Spectrum
+from recbole_rmcen.plus.channels import Channel, Channels, Table, TableChannels, VectorChannels
+from recbole_rmcen.plus.features import Features
 from recbole_rmcen.plus.scorer import RMCENPlusScorer
 from recbole_rmcen.recommender.scorer import Files, Settings, TrainingData
 
@@ -16,7 +16,8 @@ _CANDIDATES = "candidates"
 
 def files(scorer: RMCENPlusScorer, has_users: bool) -> Files:
     found = {run_folder.WEIGHTS: scorer.weights}
-    channels = scorer.features.channels[0]
+    channels, vectors, *_ = scorer.features.channels
+    assert isinstance(vectors, VectorChannels)
     if not isinstance(channels, TableChannels):
         if has_users:
             return found
@@ -30,10 +31,13 @@ def files(scorer: RMCENPlusScorer, has_users: bool) -> Files:
         f"{name}/{part}": array for name in tables for part, array in tables[name]._asdict().items()
     }
     of_items = {name: each for name, each in scorer.features.of_items.items() if name != "basis"}
+    of_items |= {"vectors": scorer.item_vectors, "onward": vectors.onward, "back": vectors.back}
     return found | {
-        run_folder.TABLES: arrays | of_items | {"vectors": scorer.item_vectors},
+        run_folder.TABLES: arrays | of_items,
         run_folder.CHANNELS: {
-            "channels": [each._asdict() for each in channels.listed],
+            "of_tables": [each._asdict() for each in channels.listed],
+            "of_vectors": [each._asdict() for each in vectors.listed],
+            "spans": vectors.spans.tolist(),
             "relations": scorer.relations.tolist(),
         },
     }
@@ -58,9 +62,14 @@ def restore(data: TrainingData, settings: Settings, saved: Files) -> RMCENPlusSc
         tables |= friend_tables(data)
 
     popularity, retrieved = of_items["popularity"], tables.pop(_CANDIDATES, None)
-    listed = [Channel(**each) for each in described["channels"]]
-    channels: list[Channels] = [TableChannels(listed, tables, data.n_items)]
-    channels += [Spectrum(weights[BASIS], popularity)] if weights[BASIS].size else []
+    of_tables, of_vectors = (
+        [Channel(**each) for each in described[key]] for key in ("of_tables", "of_vectors")
+    )
+    spans = np.array(described["spans"], np.int64).reshape(-1, 2)
+    channels: list[Channels] = [
+        TableChannels(of_tables, tables, data.n_items),
+        VectorChannels(of_vectors, of_items.pop("onward"), of_items.pop("back"), spans),
+    ]
     features = Features(channels, of_items, data.friends)
     retriever = Retriever(retrieved, popularity) if retrieved else None
     relations = np.array(described["relations"], np.int64)

@@ -47,7 +47,7 @@ class RMCENPlusScorer(Scorer):
         self.latent_weight = settings["latent_weight"]
         # Every list whose length has a metric is the start of the same ranking.
         self._n_candidates = max(settings["candidates"], *settings["topk"])
-        self._size = np.array(item_vectors.shape[1:], np.int64)
+        self._span = np.array([[0, item_vectors.shape[1]]], np.int64)
 
     @classmethod
     def restore(cls, data: TrainingData, settings: Settings, files: Files) -> "RMCENPlusScorer":
@@ -87,8 +87,10 @@ class RMCENPlusScorer(Scorer):
 
     def scores(self, people: Histories, items: Ragged) -> np.ndarray:
         sums = self._pooled(people.items)
-        latent = products(sums, *items, self.item_vectors, self._size)[:, 0]
+        latent = products(sums, *items, self.item_vectors, self._span)[:, 0]
         return self._blend(latent, people, items)
+
+    listed_scores = scores
 
     def all_scores(self, people: Histories) -> np.ndarray:
         latent = self._pooled(people.items) @ self.item_vectors.T

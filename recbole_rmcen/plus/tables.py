@@ -7,7 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from recbole_rmcen.core.rows import row_means
-from recbole_rmcen.plus.channels import FRIEND, MIXED, SHARED, USERS, Channel, Table
+from recbole_rmcen.plus.channels import FRIEND, MIXED, SHARED, USERS, Channel, Table, VectorChannels
+from recbole_rmcen.plus.communities import community_shares, community_vectors
 from recbole_rmcen.plus.features import SMALLEST_SHARE
 from recbole_rmcen.plus.kg_paths import ANY, KGPaths
 from recbole_rmcen.plus.pruning import largest, pruned_product, thinned
@@ -30,6 +31,7 @@ class Usage(NamedTuple):
     """The sum over its users of the log of their number of items + 1."""
     shares: np.ndarray
     """The sum of its shares of their histories."""
+    communities: np.ndarray
     basis: np.ndarray
     step: sp.csr_array
     """To one of its users, and on to one of that user's items."""
@@ -41,15 +43,16 @@ class Usage(NamedTuple):
         n_kept, weights = n_neighbours(history.shape[1]), 1 / np.sqrt(popularity + 1)
         step = pruned_product(to_users, to_items(single), n_kept, weights)
         activity = history.T @ np.log1p(history.sum(1))
-        return cls(popularity, activity, row_means(history).sum(0), basis, step)
+        return cls(
+            popularity, activity, row_means(history).sum(0), community_shares(history), basis, step
+        )
 
     def with_items(self, n_items: int) -> "Usage":
         """The others have no users."""
-        rows = (0, n_items - len(self.popularity))
-        step = self.step.copy()
+        n_new, step = n_items - len(self.popularity), self.step.copy()
         step.resize(n_items, n_items)
-        popularity, activity, shares = (np.pad(each, rows) for each in self[:3])
-        return Usage(popularity, activity, shares, np.pad(self.basis, (rows, (0, 0))), step)
+        padded = (np.pad(each, [(0, n_new)] + [(0, 0)] * (each.ndim - 1)) for each in self[:-1])
+        return Usage._make([*padded, step])
 
 
 def n_neighbours(n_items: int) -> int:
@@ -127,6 +130,29 @@ def channel_tables(usage: Usage, paths: KGPaths, listed: list[Channel]) -> dict[
     return {name: as_table(found[name]) for name in sorted(found)}
 
 
+def vector_channels(usage: Usage, paths: KGPaths, groups: Collection[str]) -> VectorChannels:
+    """Those of the spectrum project the history on the basis, at three ranks. Their sums have
+    both signs, so their small values are noise, and are scaled down to stay unmagnified.
+    """
+    roots, rank = np.sqrt(usage.popularity + 1, dtype=np.float32)[:, None], usage.basis.shape[1]
+    ends = [(usage.basis / roots, usage.basis * (roots * np.float32(SMALLEST_SHARE)))]
+    spans = [(0, kept) for kept in (rank // 8, 3 * rank // 8, rank) if "spectrum" in groups]
+    listed = [Channel(f"spectrum {at}", USERS) for at in range(1, len(spans) + 1)]
+    if "communities" in groups:
+        step = paths.steps[ANY] if "knowledge" in groups else None
+        own, width = (
+            community_vectors(usage.communities, usage.popularity, step),
+            usage.communities.shape[2],
+        )
+        listed += [Channel("communities C", USERS), Channel("communities K", MIXED)][: len(own)]
+        spans += [(rank + at * width, rank + (at + 1) * width) for at in range(len(own))]
+        ends += own
+    onward, back = (
+        np.concatenate(each, axis=1, dtype=np.float32) for each in zip(*ends, strict=True)
+    )
+    return VectorChannels(listed, onward, back, np.array(spans, np.int64).reshape(-1, 2))
+
+
 def candidate_table(usage: Usage, paths: KGPaths, groups: Collection[str]) -> Table:
     """Items by items: a step through users, plus one through the KG."""
     table, n_kept = usage.step, n_neighbours(len(usage.popularity))
@@ -158,7 +184,7 @@ def item_features(
     def tastes(n_others: np.ndarray) -> np.ndarray:
         return columns([np.log1p(n_others), n_others == 0, *of_kg] if "taste" in groups else [])
 
-    found = {name: getattr(usage, name) for name in ("popularity", "activity", "shares", "basis")}
+    found = dict(zip(usage._fields[:-1], usage, strict=False))
     found |= {"traits": columns(traits + of_kg), "tastes": tastes(np.maximum(popularity - 1, 0))}
     return found | ({"visitor_tastes": tastes(popularity)} if with_visitors else {})
 

@@ -14,7 +14,7 @@ from recbole_rmcen.plus.fitting import fit_features
 from recbole_rmcen.plus.head import Head
 from recbole_rmcen.plus.holdout import Fold, folds
 from recbole_rmcen.plus.kg_paths import KGPaths
-from recbole_rmcen.plus.tables import Usage, basis_rank, fit_basis
+from recbole_rmcen.plus.tables import Usage, basis_rank, fit_basis, vector_channels
 from recbole_rmcen.recommender.scorer import TrainingData
 
 # With more steps than this for its positives, the head learns small data by heart.
@@ -35,14 +35,22 @@ class PathModel(nn.Module):
         self.data, self.groups, self.is_exact, self.kg = data, groups, is_exact, KGPaths(data)
         basis = np.zeros((data.n_items, basis_rank(data.history, groups)), np.float32)
         self.channels = nn.Module()
-        self.channels.register_buffer("basis", torch.from_numpy(basis))
+        self.channels.register_buffer("basis", torch.tensor(basis))
         self.usage = Usage.of(data.history, basis)
         self.features = fit_features(data, self.usage, self.kg, groups, is_exact)
         self.head = Head(self.features.size, width)
 
     def current_features(self) -> Features:
         """With the basis that the state has now."""
-        self.usage.basis[:] = self.channels.get_buffer("basis").cpu().numpy()
+        basis = self.channels.get_buffer("basis").float().cpu().numpy()
+        if not np.array_equal(basis, self.usage.basis):
+            self.usage, (first, _, *rest) = (
+                self.usage._replace(basis=basis.copy()),
+                self.features.channels,
+            )
+            channels = [first, vector_channels(self.usage, self.kg, self.groups), *rest]
+            of_items = {**self.features.of_items, "basis": self.usage.basis}
+            self.features = Features(channels, of_items, self.data.friends)
         return self.features
 
     def fit(self, n_examples: int) -> None:

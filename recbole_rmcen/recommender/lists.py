@@ -100,7 +100,7 @@ class Request:
     def _scored(self, people: Histories, hidden: Ragged, allowed: Ragged | None) -> Scored:
         if allowed is None:
             return self.model.scorer.shortlist(people, hidden, self.k)
-        return Scored(*allowed, self.model.scorer.scores(people, allowed))
+        return Scored(*allowed, self.model.scorer.listed_scores(people, allowed))
 
     def _by_popularity(self, people: Histories, hidden: Ragged, allowed: Ragged | None) -> Scored:
         counts = self.model.popularity

@@ -115,8 +115,11 @@ class Scorer:
 
     def all_scores(self, people: Histories) -> np.ndarray:
         """People by items."""
-        shape = len(people.users), self.data.n_items
-        return self.scores(people, Ragged.repeated(np.arange(shape[1]), shape[0])).reshape(shape)
+        raise NotImplementedError
+
+    def listed_scores(self, people: Histories, items: Ragged) -> np.ndarray:
+        """As `scores`, but rounded as in a `shortlist`, and perhaps for long lists."""
+        return self.all_scores(people)[items.owners, items.values]
 
     def shortlist(self, people: Histories, hidden: Ragged, k: int) -> Scored:
         """The items that compete for each person's list: k or more, if so many are not `hidden`."""

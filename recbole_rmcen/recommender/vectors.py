@@ -9,8 +9,6 @@ from recbole_rmcen.files import run_folder
 from recbole_rmcen.recommender.scorer import Files, Histories, Scorer, Settings, TrainingData
 
 _PAIRS_AT_ONCE = 4096
-_PAIRS_FOR_A_PAIR = 16
-"""A product of matrices scores about this many pairs while one pair's rows are gathered."""
 
 
 class VectorScorer(Scorer):
@@ -30,8 +28,6 @@ class VectorScorer(Scorer):
 
     def scores(self, people: Histories, items: Ragged) -> np.ndarray:
         owners, n_pairs = items.owners, len(items.values)
-        if n_pairs > max(items.n_owners * self.data.n_items / _PAIRS_FOR_A_PAIR, _PAIRS_AT_ONCE):
-            return self.all_scores(people)[owners, items.values]
         vectors, scores = self.of_people(people), np.empty(n_pairs)
         for start in range(0, n_pairs, _PAIRS_AT_ONCE):
             part = slice(start, start + _PAIRS_AT_ONCE)

@@ -72,4 +72,5 @@ def _among_rivals(table: np.ndarray, task: Task, users: np.ndarray, seen: Ragged
     if task.rivals is None:
         return Scored.of_table(table, seen)
     items = task.rivals.rows(users).union(task.answers.rows(users)).without(seen)
+    items = items.where(items.values > 0)
     return Scored(*items, table[items.owners, items.values])

@@ -21,13 +21,13 @@ class RecBoleScorer(Scorer):
     def __init__(self, data: TrainingData, settings: Settings, evaluator: ModelEvaluator) -> None:
         super().__init__(data, settings)
         self._evaluator, model = evaluator, evaluator.model
-        self._parents = model.scorer() if isinstance(model, TorchRecommender) else None
-        self._rest = self._parents or Scorer(data, settings)
+        parents = model.scorer() if isinstance(model, TorchRecommender) else None
+        self._rest = parents or Scorer(data, settings)
         self._retrieves = retrieves(model)
 
     def scores(self, people: Histories, items: Ragged) -> np.ndarray:
-        if self._parents and not people.users.all():
-            return self._parents.scores(people, items)
+        if not people.users.all():
+            return self._rest.scores(people, items)
         with _ONE_AT_A_TIME:
             users = people.users.repeat(items.sizes)
             return self._evaluator.predict(users, items.values.astype(np.int64))
@@ -37,11 +37,19 @@ class RecBoleScorer(Scorer):
         with _ONE_AT_A_TIME:
             return self._evaluator.predict(users, items).astype(float)
 
-    def shortlist(self, people: Histories, hidden: Ragged, k: int) -> Scored:
-        if self._parents and (self._retrieves or not people.users.all()):
-            return self._parents.shortlist(people, hidden, k)
+    def all_scores(self, people: Histories) -> np.ndarray:
         with _ONE_AT_A_TIME:
-            return Scored.of_table(self._evaluator.score_all(people.users).copy(), hidden)
+            return self._evaluator.score_all(people.users).copy()
+
+    def listed_scores(self, people: Histories, items: Ragged) -> np.ndarray:
+        if self._retrieves or not people.users.all():
+            return self._rest.listed_scores(people, items)
+        return super().listed_scores(people, items)
+
+    def shortlist(self, people: Histories, hidden: Ragged, k: int) -> Scored:
+        if self._retrieves or not people.users.all():
+            return self._rest.shortlist(people, hidden, k)
+        return super().shortlist(people, hidden, k)
 
     def check_serves_visitors(self) -> None:
         self._rest.check_serves_visitors()
