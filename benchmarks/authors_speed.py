@@ -52,7 +52,7 @@ def main() -> None:
     if arguments.no_contrast:
         their_class = import_module("model").KGIC
         their_class.ssl_layer_loss = their_class.ssl_layer_loss_inter = lambda *_: 0
-    with reusing_memory():  # Our trainer does this for itself; here theirs gains from it too.
+    with reusing_memory():  # Our command does this for itself; here theirs gains from it too.
         runpy.run_path("main.py")
 
     # The first epoch of each warms up.

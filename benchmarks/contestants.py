@@ -21,6 +21,7 @@ from recbole_rmcen.pipeline.building import load_data
 from recbole_rmcen.plugin.config.resolve import resolve
 from recbole_rmcen.plugin.config.run_config import RunConfig
 from recbole_rmcen.plugin.registry.catalogue import MODELS
+from recbole_rmcen.plugin.training.memory import reusing_memory
 
 RANKING = {"metrics": ["Recall", "NDCG"], "topk": [5, 10, 20, 50, 100], "valid_metric": "Recall@20"}
 _LABELLED = {"metrics": ["AUC"], "valid_metric": "AUC", "eval_args": {"mode": "labeled"}}
@@ -53,7 +54,8 @@ def through_rmcen(model: str, data: dict[str, Any], own: dict[str, Any]) -> Time
     torch.optim.SGD([torch.zeros(1)])  # It imports much of torch, which no contestant pays for.
     with tempfile.TemporaryDirectory() as folder:
         start = now()
-        result = recbole_rmcen.train(folder, model=model, show_progress=False, **data, **own)
+        with reusing_memory():  # As in the command.
+            result = recbole_rmcen.train(folder, model=model, show_progress=False, **data, **own)
         whole, seconds = now() - start, result["seconds"]
     aucs = [(entry["seconds"], entry["valid_auc"]) for entry in result["history"]]
     return Times(seconds["epoch"], aucs, seconds["rank_all"], whole)

@@ -19,15 +19,18 @@ import torch
 from speed import alone, row
 
 from recbole_rmcen.cli.flags import parse_settings
-from recbole_rmcen.evaluation.ranking import rank
+from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.pipeline.building import set_up
 from recbole_rmcen.pipeline.record import peak_rss_mb
 from recbole_rmcen.plugin.config.resolve import resolve
+from recbole_rmcen.plugin.scoring import lists
 from recbole_rmcen.plugin.training.checkpoint import Checkpoint
+from recbole_rmcen.plugin.training.memory import reusing_memory
 
 _USERS_TO_RANK = 256
 
 
+@reusing_memory()  # As in the command.
 def measure(settings: dict[str, Any]) -> list[str]:
     torch.optim.SGD([torch.zeros(1)])  # It imports much of torch.
     idle, start = peak_rss_mb(), time.perf_counter()
@@ -53,10 +56,12 @@ def measure(settings: dict[str, Any]) -> list[str]:
     scorer, answers = trainer.scorer, trainer.scorer.splits.test.positives()
     users = np.unique(answers.users)
     sample = answers[np.isin(answers.users, users[:: len(users) // _USERS_TO_RANK])]
-    matrices = sample.matrix(scorer.shape), scorer.splits.train.matrix(scorer.shape)
-    scorer.scores_to_rank(users[:1], 100)  # It makes the tables, which all users share.
+    own = (sample, scorer.splits.train)
+    right, seen = (Ragged.of_pairs(each.users, each.items, scorer.shape[0]) for each in own)
+    trainer.model.tables()  # All users share them.
     start = time.perf_counter()
-    n_ranked = len(rank(lambda some: scorer.scores_to_rank(some, 100), *matrices, 100).users)
+    (ranked,), _ = lists.rank(trainer.model, scorer.score_tensor, [lists.Task(right, seen)], 100)
+    n_ranked = len(ranked.users)
     ranking = (time.perf_counter() - start) * len(users) / n_ranked
     seconds = [setup, fitting, epoch - fitting, validation, ranking]
     cells = [f"{round(each, 2):.3g} s" if each < 100 else f"{each:.0f} s" for each in seconds]

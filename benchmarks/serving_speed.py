@@ -21,7 +21,6 @@ import recbole_rmcen
 from recbole_rmcen.files.datasets.atomic import LINKS, PAIRS, TRIPLES
 
 MODELS = ("RMCEN", "RMCENPlus")
-AFRESH = "RMCENPlus, past its saved lists"
 _USERS, _ROUNDS = 100, 5
 _RECBOLES_START = """
 import sys, recbole_rmcen
@@ -72,7 +71,6 @@ def top_20(checkpoint: Path) -> dict[str, float]:
     for name in MODELS:
         run, users = recbole_rmcen.load(name), dataset.id2token(dataset.uid_field, rows)
         calls[name] = [partial(run.recommend, user, 20) for user in users]
-    calls[AFRESH] = [partial(call, include_seen=True) for call in calls["RMCENPlus"]]
     return medians({name: list(own) for name, own in calls.items()})
 
 
@@ -81,7 +79,6 @@ def starts(checkpoint: Path) -> dict[str, float]:
     commands = {"KGCN": ["-c", _RECBOLES_START, str(checkpoint)]} | {
         name: ["-m", "recbole_rmcen", "recommend", name, "--user", user] for name in MODELS
     }
-    commands[AFRESH] = [*commands["RMCENPlus"], "--include-seen"]
     run = partial(subprocess.run, check=True, capture_output=True)
     return medians({n: [partial(run, [sys.executable, *c])] * _ROUNDS for n, c in commands.items()})
 

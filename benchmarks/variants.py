@@ -2,7 +2,7 @@
 
     python benchmarks/variants.py readings lastfm book-crossing --seeds 0
     python benchmarks/variants.py ablation lastfm [--seeds 1,2,3] [--jobs 2]
-    python benchmarks/variants.py bounded lastfm book-crossing ml-1m
+    python benchmarks/variants.py exact lastfm book-crossing ml-1m
     python benchmarks/variants.py minor-channels book-crossing ml-1m
     python benchmarks/variants.py temperature lastfm --cl_weight=10 [--KEY=VALUE ...]
 
@@ -51,11 +51,8 @@ STUDIES: dict[str, tuple[str, list[Settings]]] = {
             {"contrast": "both"},
         ],
     ),
-    "bounded": (
-        "RMCENPlus",
-        [{"exact_channels_up_to": 0, "rank_all_items_up_to": limit} for limit in (50_000, 0)],
-    ),
-    "minor-channels": ("RMCENPlus", without("traits", "neighbours", "spectrum")),
+    "exact": ("RMCENPlus", [{"rank_all_items_up_to": None}, {"exact_channels_up_to": None}]),
+    "minor-channels": ("RMCENPlus", without("traits", "neighbours", "spectrum", "communities")),
     "temperature": (
         "RMCEN",
         [

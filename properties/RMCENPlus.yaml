@@ -1,11 +1,12 @@
 # RMCENPlus's defaults, the same for every data set. docs/rmcenplus.md explains them.
-channels: [cooccurrence, neighbours, knowledge, spectrum, communities, taste, traits]
+channels: [cooccurrence, neighbours, knowledge, spectrum, communities, taste, length, traits]
 candidates: 250            # the items that the head ranks for a list, or k if that is more
+back_neighbours: 64        # the most entries that a channel reads for each candidate
 rank_all_items_up_to: 0    # in a catalogue of at most this size, every item is a candidate
 exact_channels_up_to: 0    # users × (positives + triples + items); up to it, channels are walks
 head_size: 32              # the width of the head's two hidden layers
 head_examples: 200000      # the most hidden positives that the head learns from
-latent_weight: 0.3         # w, the vectors' share of the score. 0: paths only; 1: vectors only
+latent_weight: 0.2         # w, the vectors' share of the score. 0: paths only; 1: vectors only
 use_social: false          # true: three more channels, through the friends in NAME.net
 
 # The vectors. RMCEN.yaml says what these settings are.

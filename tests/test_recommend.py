@@ -228,6 +228,6 @@ def test_rmcenplus_exports_the_part_of_its_score_that_is_a_product(trained):
     ids = json.loads(Path("index/ids.json").read_text())
     product = np.load("index/users.npy")[0] @ np.load("index/items.npy")[9]
     parts = run.explain(ids["users"][0], ids["items"][9]).query("kind in ['likeness', 'triple']")
-    assert parts["contribution"].sum() == pytest.approx(0.3 * product, abs=1e-5)
+    assert parts["contribution"].sum() == pytest.approx(0.2 * product, abs=1e-5)
     with pytest.raises(UserError, match="this run is of BPR"):
         recbole_rmcen.export(trained("BPR"), "other")

@@ -34,7 +34,16 @@ from recbole_rmcen.plus.scorer import RMCENPlusScorer
 from recbole_rmcen.plus.training import PathModel
 from recbole_rmcen.recommender.scorer import Histories, TrainingData
 
-GROUPS = ["cooccurrence", "neighbours", "knowledge", "spectrum", "communities", "taste", "traits"]
+GROUPS = [
+    "cooccurrence",
+    "neighbours",
+    "knowledge",
+    "spectrum",
+    "communities",
+    "taste",
+    "length",
+    "traits",
+]
 
 
 def dense(pairs, shape):
@@ -243,7 +252,7 @@ def test_the_channels_serve_a_history_that_was_never_in_training(toy):
 def test_any_group_of_channels_works_alone(toy, channels):
     result = recbole_rmcen.train(**toy, model="RMCENPlus", channels=channels, latent_weight=0)
     assert result["epochs"] == 1
-    finds_genres = channels not in ([], ["taste"], ["traits"])
+    finds_genres = channels not in ([], ["taste"], ["length"], ["traits"])
     assert (result["test"]["auc"] > 0.8) == finds_genres
 
 

@@ -47,7 +47,8 @@ def training_data(pairs, triples, friends=None):
 
 
 def path_model(data, is_exact=False, seed=0):
-    paths = PathModel(data, get_args(Group), 4, is_exact)
+    settings = {"channels": get_args(Group), "head_size": 4, "back_neighbours": 64}
+    paths = PathModel(data, settings | {"exact_channels_up_to": None if is_exact else 0})
     paths.fit_basis(seed)
     return paths
 

@@ -14,23 +14,32 @@ _is_interpreted = ContextVar("is_interpreted", default=False)
 _requests = count()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, reorders: bool = False) -> Function:
     """It must give the same bits compiled as in plain Python, so its floats keep one type."""
+    options: dict[str, Any] = {
+        "nogil": True,
+        "fastmath": {"reassoc", "contract"} if reorders else False,
+    }
 
     @cache
     def compiled() -> Any:
         import numba
 
         try:
-            return numba.njit(function, nogil=True, cache=True)
+            return numba.njit(cache=True, **options)(function)
         except RuntimeError:  # A container may have no folder to write the cache to.
-            return numba.njit(function, nogil=True)
+            return numba.njit(**options)(function)
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         return (function if _is_interpreted.get() else compiled())(*arguments)
 
     return cast(Function, call)
+
+
+def summing_kernel(function: Function) -> Function:
+    """It may add in any order. In float64, that does not show in a result in float32."""
+    return kernel(function, reorders=True)
 
 
 @contextmanager

@@ -46,6 +46,12 @@ def row_means(matrix: sp.sparray) -> sp.sparray:
     return sp.diags_array(1 / np.maximum(matrix.sum(1), 1)) @ matrix
 
 
+def item_baskets(history: sp.csr_array) -> sp.csr_array:
+    """The non-empty histories, and one for each item that is in none, so that it seeds itself."""
+    alone = sp.eye_array(history.shape[1], format="csr")[history.sum(0) == 0]
+    return sp.vstack([history[history.sum(1) > 0], alone], format="csr")
+
+
 def draw_negatives(
     positives: Rows, touched: Rows, items: range, generator: np.random.Generator
 ) -> Rows:

@@ -26,6 +26,7 @@ OF_OLDER_RUNS = {
     "exact_channels_up_to": None,
     "rank_all_items_up_to": None,
     "candidates": 600,
+    "back_neighbours": 256,
     "scale_reg_weight": False,
     "rating_scale": None,
     "item_knowledge": None,

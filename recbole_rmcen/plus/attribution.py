@@ -36,8 +36,8 @@ def _head_parts(
     scorer: RMCENPlusScorer, user: int, history: np.ndarray, item: int
 ) -> Iterator[pd.DataFrame]:
     """Integrated gradients split the score among the features. They start from the item's prior:
-    its score for someone of average taste whom no path leads to it. Each feature is a sum over
-    the history or the friends, and its part is handed on in proportion to the terms of that sum.
+    its score for a history as long, of average taste, from which no path leads to it. Each other
+    feature is a sum over the history or the friends, and its part is handed on by that sum's terms.
     """
     features, people = scorer.features, Histories(np.array([user]), Ragged.of([history]))
     end = features.of(people, Ragged.of([np.array([item])]))[0].astype(float)

@@ -1,6 +1,6 @@
-"""The head's input for a pair: the channels' masses, the user's means, and the item's traits."""
+"""The head's input for a pair: the channels' masses, and the history's and the item's traits."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -21,13 +21,17 @@ class Features:
         channels: Sequence[Channels],
         of_items: Mapping[str, np.ndarray],
         friends: Ragged | None,
+        groups: Collection[str],
     ) -> None:
         """`of_items` has a row for each item in `popularity`, `traits` and `tastes`."""
         self.channels, self.of_items, self.friends = channels, of_items, friends
         self.listed = [each for some in channels for each in some.listed]
         self.traits, self._tastes = of_items["traits"], of_items["tastes"]
         self._rarity = (1 / (of_items["popularity"] + 1)).astype(np.float32)
-        self.size = len(self.listed) + self._tastes.shape[1] + self.traits.shape[1]
+        self._has_length = "length" in groups
+        self.size = (
+            len(self.listed) + self._tastes.shape[1] + self._has_length + self.traits.shape[1]
+        )
 
     def of(self, people: Histories, items: Ragged) -> np.ndarray:
         """Pairs by features."""
@@ -36,6 +40,9 @@ class Features:
         if "visitor_tastes" in self.of_items:
             of_visitors = pooled(*people.items, starts.weights[0], self.tastes(0))
             means = np.where(people.users[:, None] > 0, means, of_visitors)
+        if self._has_length:
+            lengths = np.log1p(people.items.sizes, dtype=np.float32)
+            means = np.concatenate([means, lengths[:, None]], axis=1)
         parts = [self.squashed(self.masses(starts, items)), means.repeat(items.sizes, axis=0)]
         return np.concatenate([*parts, self.traits.take(items.values, axis=0)], axis=1)
 

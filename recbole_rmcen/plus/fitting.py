@@ -1,6 +1,6 @@
 """Putting RMCENPlus together from its data: for training, for a saved head, and for new items."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,11 +27,12 @@ def fit_features(
     data: TrainingData,
     usage: tables.Usage,
     paths: KGPaths,
-    groups: Collection[str],
+    settings: Settings,
     is_exact: bool,
     with_visitors: bool = False,
 ) -> Features:
     """With `with_visitors`, or exact channels, a visitor is not counted among an item's users."""
+    groups = settings["channels"]
     of_items = tables.item_features(usage, paths, groups, with_visitors or is_exact)
     vectors = tables.vector_channels(usage, paths, groups)
     channels: list[Channels]
@@ -40,9 +41,11 @@ def fit_features(
         channels += [] if data.friends is None else [FriendWalks(data.history, data.friends)]
     else:
         listed = tables.listed_channels(groups, paths, data.friends is not None)
-        found = tables.channel_tables(usage, paths, listed) | friend_tables(data)
+        found = tables.channel_tables(
+            usage, paths, listed, settings["back_neighbours"]
+        ) | friend_tables(data)
         channels = [TableChannels(listed, found, data.n_items), vectors]
-    return Features(channels, of_items, data.friends)
+    return Features(channels, of_items, data.friends, groups)
 
 
 def friend_tables(data: TrainingData) -> dict[str, Table]:
@@ -101,7 +104,7 @@ def _scorer(
     is_exact: bool,
     with_visitors: bool,
 ) -> RMCENPlusScorer:
-    features = fit_features(data, usage, paths, settings["channels"], is_exact, with_visitors)
+    features = fit_features(data, usage, paths, settings, is_exact, with_visitors)
     retriever, vectors = fit_retriever(usage, paths, settings, is_exact), tracer.item_vectors()
     scorer = RMCENPlusScorer(
         data, settings, tracer.weights, vectors, features, retriever, paths.relations

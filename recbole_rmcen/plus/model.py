@@ -22,7 +22,7 @@ from recbole_rmcen.ops.precision import full_precision
 from recbole_rmcen.ops.sparse import SparseMatrix
 from recbole_rmcen.plugin.base import Size
 from recbole_rmcen.plus.cache import Cache, CachingScorer
-from recbole_rmcen.plus.fitting import fit_retriever, has_exact_channels
+from recbole_rmcen.plus.fitting import fit_retriever
 from recbole_rmcen.plus.holdout import n_draws
 from recbole_rmcen.plus.scorer import POOLING_POWER, RMCENPlusScorer
 from recbole_rmcen.plus.tables import n_neighbours
@@ -31,7 +31,14 @@ from recbole_rmcen.rmcen.contrastive import ContrastiveRecommender, ContrastiveS
 from recbole_rmcen.rmcen.propagation import Hops, ItemPropagation
 
 Group = Literal[
-    "cooccurrence", "neighbours", "knowledge", "spectrum", "communities", "taste", "traits"
+    "cooccurrence",
+    "neighbours",
+    "knowledge",
+    "spectrum",
+    "communities",
+    "taste",
+    "length",
+    "traits",
 ]
 
 _ROUGH_EXAMPLES = 1000
@@ -43,6 +50,7 @@ class RMCENPlusSettings(ContrastiveSettings):
     exact_channels_up_to: NonNegativeFloat | None
     rank_all_items_up_to: NonNegativeInt | None
     candidates: PositiveInt
+    back_neighbours: PositiveInt
     head_size: Size
     head_examples: Annotated[int, Field(ge=1, le=2_000_000)]
     latent_weight: Annotated[float, Field(ge=0, le=1)]
@@ -76,9 +84,8 @@ class RMCENPlus(ContrastiveRecommender):
         nn.init.normal_(self.entity_embedding.weight, std=0.02)
 
         self._serving = settings.model_dump() | {"topk": config["topk"]}
-        is_exact = has_exact_channels(self.data, self._serving)
-        self.paths = paths = PathModel(self.data, settings.channels, settings.head_size, is_exact)
-        self._retriever = fit_retriever(paths.usage, paths.kg, self._serving, is_exact)
+        self.paths = paths = PathModel(self.data, self._serving)
+        self._retriever = fit_retriever(paths.usage, paths.kg, self._serving, paths.is_exact)
         self._head_is_fitted = self._head_is_final = settings.latent_weight == 1
         self._cache: Cache | None = None
         self._scorer: tuple[Tensor, RMCENPlusScorer] | None = None

@@ -70,7 +70,7 @@ def restore(data: TrainingData, settings: Settings, saved: Files) -> RMCENPlusSc
         TableChannels(of_tables, tables, data.n_items),
         VectorChannels(of_vectors, of_items.pop("onward"), of_items.pop("back"), spans),
     ]
-    features = Features(channels, of_items, data.friends)
+    features = Features(channels, of_items, data.friends, settings["channels"])
     retriever = Retriever(retrieved, popularity) if retrieved else None
     relations = np.array(described["relations"], np.int64)
     return RMCENPlusScorer(data, settings, weights, vectors, features, retriever, relations)

@@ -114,19 +114,22 @@ def listed_channels(groups: Collection[str], paths: KGPaths, has_friends: bool) 
     return listed
 
 
-def channel_tables(usage: Usage, paths: KGPaths, listed: list[Channel]) -> dict[str, Table]:
+def channel_tables(
+    usage: Usage, paths: KGPaths, listed: list[Channel], n_back: int
+) -> dict[str, Table]:
+    """A step to an item comes from at most `n_back` others. Each candidate reads those."""
     step, n_kept = usage.step, n_neighbours(len(usage.popularity))
     # A walk is as likely as its reverse, but for the degrees at its ends.
-    degrees = np.maximum(usage.popularity, 1)
+    degrees, n_back = np.maximum(usage.popularity, 1), min(n_back, n_kept)
     back = sp.diags_array(degrees) @ step @ sp.diags_array(1 / degrees)
-    found = {"C": step, "C.back": back}
+    found = {"C": step, "C.back": largest(back, n_back, np.sqrt(degrees))}
     used = {name for each in listed for name in (each.onward, each.back) if name}
     for name in used & paths.steps.keys():
         own = paths.steps[name]
         found |= {name: own.there, f"{name}.back": own.back, f"{name}.returns": own.returns}
     if "CK" in used:
         found["CK"] = pruned_product(step, found[ANY], n_kept)
-        found["KC.back"] = pruned_product(back, found[f"{ANY}.back"], n_kept)
+        found["KC.back"] = pruned_product(back, found[f"{ANY}.back"], n_back)
     return {name: as_table(found[name]) for name in sorted(found)}
 
 

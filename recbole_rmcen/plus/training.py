@@ -1,6 +1,5 @@
 """Fitting the head, on training positives that are hidden a tenth at a time."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +9,12 @@ from torch import Tensor, nn
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.ops import distributed
 from recbole_rmcen.plus.features import Features
-from recbole_rmcen.plus.fitting import fit_features
+from recbole_rmcen.plus.fitting import fit_features, has_exact_channels
 from recbole_rmcen.plus.head import Head
 from recbole_rmcen.plus.holdout import Fold, folds
 from recbole_rmcen.plus.kg_paths import KGPaths
 from recbole_rmcen.plus.tables import Usage, basis_rank, fit_basis, vector_channels
-from recbole_rmcen.recommender.scorer import TrainingData
+from recbole_rmcen.recommender.scorer import Settings, TrainingData
 
 # With more steps than this for its positives, the head learns small data by heart.
 _POSITIVES_PER_STEP, _FEWEST_STEPS, _MOST_STEPS = 12, 100, 4000
@@ -28,17 +27,17 @@ limit the cost of fitting would grow with the square of the data."""
 class PathModel(nn.Module):
     """The part of RMCENPlus that is not its vectors. Its state is the head and the basis."""
 
-    def __init__(
-        self, data: TrainingData, groups: Collection[str], width: int, is_exact: bool
-    ) -> None:
+    def __init__(self, data: TrainingData, settings: Settings) -> None:
         super().__init__()
-        self.data, self.groups, self.is_exact, self.kg = data, groups, is_exact, KGPaths(data)
+        self.data, self.settings, self.kg = data, settings, KGPaths(data)
+        self.groups = groups = settings["channels"]
+        self.is_exact = is_exact = has_exact_channels(data, settings)
         basis = np.zeros((data.n_items, basis_rank(data.history, groups)), np.float32)
         self.channels = nn.Module()
         self.channels.register_buffer("basis", torch.tensor(basis))
         self.usage = Usage.of(data.history, basis)
-        self.features = fit_features(data, self.usage, self.kg, groups, is_exact)
-        self.head = Head(self.features.size, width)
+        self.features = fit_features(data, self.usage, self.kg, settings, is_exact)
+        self.head = Head(self.features.size, settings["head_size"])
 
     def current_features(self) -> Features:
         """With the basis that the state has now."""
@@ -50,7 +49,7 @@ class PathModel(nn.Module):
             )
             channels = [first, vector_channels(self.usage, self.kg, self.groups), *rest]
             of_items = {**self.features.of_items, "basis": self.usage.basis}
-            self.features = Features(channels, of_items, self.data.friends)
+            self.features = Features(channels, of_items, self.data.friends, self.groups)
         return self.features
 
     def fit(self, n_examples: int) -> None:
@@ -85,7 +84,7 @@ class PathModel(nn.Module):
         positives = Ragged.of_matrix(fold.history)
         data = replace(self.data, positives=positives, friendships=fold.friendships)
         usage = Usage.of(fold.history, fit_basis(fold.history, self.groups, seed))
-        features = fit_features(data, usage, self.kg, self.groups, self.is_exact)
+        features = fit_features(data, usage, self.kg, self.settings, self.is_exact)
         found = np.zeros((len(fold.users), features.size), np.float32)
         ours = distributed.share(fold.users)
         order, people, items = data.by_user(fold.users[ours], fold.items[ours])

@@ -18,6 +18,7 @@ from recbole_rmcen.recommender.scorer import Histories
 log = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE, _LISTED_AT_ONCE = 1 << 16, 1 << 22
+_HEADINGS = {n: pd.Index(["user_id", "item_id", "rank", "score", "name"][:n]) for n in (4, 5)}
 _SMALL_HISTORY, _SMALL_LIST = 100, 300
 
 
@@ -87,15 +88,18 @@ class Request:
         """`user_ids` is an array of any kind."""
         lists, items = best.lists, self.model.items
         rows = lists.owners
-        columns = {
-            "user_id": user_ids.take(rows),
-            "item_id": items.values.take(lists.values),
-            "rank": np.arange(1, len(rows) + 1) - lists.starts.take(rows),
-            "score": best.scores.astype(np.float64),
-        }
+        columns = [
+            user_ids.take(rows),
+            items.values.take(lists.values),
+            np.arange(1, len(rows) + 1) - lists.starts.take(rows),
+            best.scores.astype(np.float64),
+        ]
         if items.names:
-            columns["name"] = np.array([*map(items.names.get, items.texts[lists.values])], object)
-        return pd.DataFrame(columns, copy=False)
+            columns.append(np.array([*map(items.names.get, items.texts[lists.values])], object))
+        # To make the headings anew would take pandas as long as the rest of the table.
+        table = pd.DataFrame(dict(enumerate(columns)), copy=False)
+        table.columns = _HEADINGS[len(columns)].view()
+        return table
 
     def _scored(self, people: Histories, hidden: Ragged, allowed: Ragged | None) -> Scored:
         if allowed is None:

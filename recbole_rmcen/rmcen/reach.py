@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from torch import Tensor, nn
 
 from recbole_rmcen.core.graph import Subgraph
+from recbole_rmcen.core.rows import item_baskets
 from recbole_rmcen.ops.sparse import SparseMatrix, first_rows
 from recbole_rmcen.rmcen.neighbourhood import heads_by_hop, reached
 
@@ -78,9 +79,3 @@ class Sets(Reach):
         yield self._from_seeds(table)
         for user_set, item_set in zip(self.user_sets, self.item_sets, strict=True):
             yield (cast(SparseMatrix, user_set), table), (cast(SparseMatrix, item_set), table)
-
-
-def item_baskets(history: sp.csr_array) -> sp.csr_array:
-    """The non-empty histories, and one for each item that is in none, so that it seeds itself."""
-    alone = sp.eye_array(history.shape[1], format="csr")[history.sum(0) == 0]
-    return sp.vstack([history[history.sum(1) > 0], alone], format="csr")

@@ -18,12 +18,11 @@ import torch
 from recbole.model.init import xavier_uniform_initialization
 from torch import Tensor, nn
 
-from recbole_rmcen.core.rows import row_means
+from recbole_rmcen.core.rows import item_baskets, row_means
 from recbole_rmcen.ops.sparse import SparseMatrix
 from recbole_rmcen.plugin.base import BaselineSettings, Depth, Size, VectorRecommender
 from recbole_rmcen.plugin.baselines.parts.neighbours import Triples, reached
 from recbole_rmcen.plugin.baselines.parts.set_attention import SetAttention
-from recbole_rmcen.rmcen.reach import item_baskets
 
 
 class CKANSettings(BaselineSettings):

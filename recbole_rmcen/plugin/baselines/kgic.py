@@ -21,13 +21,12 @@ from recbole.data.interaction import Interaction
 from recbole.model.init import xavier_uniform_initialization
 from torch import Tensor, nn
 
-from recbole_rmcen.core.rows import row_means
+from recbole_rmcen.core.rows import item_baskets, row_means
 from recbole_rmcen.ops import losses
 from recbole_rmcen.ops.sparse import SparseMatrix
 from recbole_rmcen.plugin.base import BaselineSettings, Depth, Size, VectorRecommender
 from recbole_rmcen.plugin.baselines.parts.neighbours import Triples, reached, sample_columns
 from recbole_rmcen.plugin.baselines.parts.set_attention import SetAttention, weighted_sums
-from recbole_rmcen.rmcen.reach import item_baskets
 
 
 class KGICSettings(BaselineSettings):

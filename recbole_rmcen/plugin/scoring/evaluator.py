@@ -55,7 +55,7 @@ class ModelEvaluator:
         """Users by items."""
         # Ours draw nothing as they score, and seeding takes as long as one user's scores.
         with nullcontext() if isinstance(self.model, TorchRecommender) else self._seeded():
-            return self._score_all(users).float().cpu().numpy()
+            return self.score_tensor(users).float().cpu().numpy()
 
     def scores(self, phase: Phase) -> np.ndarray:
         rows = self._rows(phase)
@@ -105,7 +105,7 @@ class ModelEvaluator:
     def _ranked(self, phases: Sequence[Phase]) -> dict[Phase, Metrics]:
         tasks, k = list(map(self._task, phases)), max(*self.config["topk"], _TOP)
         with self._seeded():
-            rankings, self.ranking_seconds = lists.rank(self.model, self._score_all, tasks, k)
+            rankings, self.ranking_seconds = lists.rank(self.model, self.score_tensor, tasks, k)
         return dict(zip(phases, map(self._ranking_metrics, rankings), strict=True))
 
     def _task(self, phase: Phase) -> lists.Task:
@@ -168,7 +168,7 @@ class ModelEvaluator:
         return scores
 
     @torch.no_grad()
-    def _score_all(self, users: np.ndarray) -> torch.Tensor:
+    def score_tensor(self, users: np.ndarray) -> torch.Tensor:
         if isinstance(self.model, TorchRecommender):  # Ours bound their own memory.
             return self.model.full_sort_predict(self._batch(users)).view(len(users), -1)
         n_items = self.shape[1]
