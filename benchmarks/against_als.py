@@ -58,9 +58,9 @@ class ALS:
         places = users, pd.Index(self.items).get_indexer(rows["item_id:token"])
         shape = len(self.users), len(self.items)
         self.matrix = sp.csr_matrix((np.ones(len(rows), np.float32), places), shape)
-        with threadpool_limits(1, "blas"):  # As implicit advises.
-            self.model = AlternatingLeastSquares(_FACTORS, iterations=iterations, random_state=0)
-            self.model.fit(self.matrix, show_progress=False)
+        threadpool_limits(1, "blas")  # As implicit advises; two pools of threads would fight.
+        self.model = AlternatingLeastSquares(_FACTORS, iterations=iterations, random_state=0)
+        self.model.fit(self.matrix, show_progress=False)
 
     def visitor(self, items: list[int]) -> pd.DataFrame:
         own = np.ones(len(items), np.float32), [self.rows[item] for item in items], [0, len(items)]
@@ -86,6 +86,7 @@ def visitor(given: dict[str, pd.DataFrame], folder: Path) -> list[str]:
     if not folder.exists():
         alone(fit_briefly, given, folder)
     model, als = recbole_rmcen.load(folder), ALS(given, iterations=1)
+    als.model.num_threads = 1  # Its best for one request, on two cores.
     by_user = given["interactions"].groupby("user_id:token")["item_id:token"].agg(list)
     histories = by_user.sample(_VISITORS, random_state=0).tolist()
     calls: dict[str, list[Callable[[], object]]] = {

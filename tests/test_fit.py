@@ -15,6 +15,7 @@ import recbole_rmcen
 from recbole_rmcen import UserError, fit, load
 from recbole_rmcen.core import id_types
 from recbole_rmcen.core.events import Events
+from recbole_rmcen.core.frames import frame
 from recbole_rmcen.core.ids import IdMap
 from recbole_rmcen.evaluation.holdout import distinct_positives, hold_out
 
@@ -89,7 +90,7 @@ def test_ids_come_back_as_they_came_in_and_merge():
 def test_each_type_of_id_survives_saving(given):
     restored = id_types.from_json(json.loads(json.dumps(id_types.to_json(given))))
     ids = IdMap("item_id", ["[PAD]", "x", "y"], {}, restored)
-    column = pd.DataFrame({"id": ids.values.take([1, 2])})["id"]
+    column = frame(pd.Index(["id"]), [ids.values.take([1, 2])])["id"]
     pd.testing.assert_series_equal(column, given, check_names=False)
 
 

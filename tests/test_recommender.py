@@ -17,7 +17,7 @@ from recbole_rmcen.plus.scorer import RMCENPlusScorer
 
 ITEMS = [f"i{item}" for item in range(48)]
 USERS = [f"u{user}" for user in range(60)]
-FEW = {"candidates": 6, "topk": [3, 5]}
+FEW = {"candidates": 6}
 WITHOUT_TORCH = """
 import json, sys
 sys.modules.update(dict.fromkeys(["torch", "recbole", "sklearn"]))
@@ -70,17 +70,19 @@ def test_only_candidates_or_allowed_items_are_scored_and_no_list_is_short(traine
     assert set(model.recommend("u0", 5, allow=far[:3])["item_id"]) == set(far[:3])
     assert set(model.recommend("u0", 5, ban=unseen[5:])["item_id"]) == set(unseen[:5])
     assert sorted(model.recommend("u0", 100)["item_id"]) == unseen
-    assert scored == [6, 3, 5, 39]
+    assert len(model.recommend("u0", 3)) == 3
+    assert scored == [6, 3, 5, 39, 18]
 
 
-def test_the_reported_recall_is_that_of_the_served_lists(trained):
-    folder = trained("RMCENPlus", candidates=4, topk=[3])
+@pytest.mark.parametrize("k", [1, 3, 5])
+def test_the_reported_recall_is_that_of_the_served_lists(trained, k):
+    folder = trained("RMCENPlus", candidates=1, topk=[1, 3, 5])
     model, (pairs, labels) = load(folder), held_out(folder, "test")
     seen = {user: toy_items(user, 0, 1) for user in USERS}
-    top = model.recommend(USERS, 3, include_seen=True, ban=seen)
+    top = model.recommend(USERS, k, include_seen=True, ban=seen)
     recall = len(top.merge(pairs[labels == 1])) / 60
-    assert recall == pytest.approx(model.result["test"]["recall@3"])
-    assert 0 < recall < 1
+    assert recall == pytest.approx(model.result["test"][f"recall@{k}"])
+    assert recall > 0
 
 
 @pytest.mark.parametrize("settings", [{}, {"use_social": True}], ids=str)

@@ -103,13 +103,13 @@ def test_a_run_with_exact_channels_learns_and_is_served(trained):
 
 @pytest.mark.parametrize("latent_weight", [0, 0.3])
 def test_the_candidates_have_the_true_scores_of_the_likely_items(toy, latent_weight):
-    given = {"model": "RMCENPlus", "latent_weight": latent_weight, "candidates": 1, "topk": [8]}
+    given = {"model": "RMCENPlus", "latent_weight": latent_weight, "candidates": 9}
     trainer = set_up(resolve([], toy | given))
     trainer.run()
     scorer = trainer.model.scorer()
     people = scorer.data.histories(np.arange(1, 61))
     whole, short = scorer.all_scores(people), scorer.shortlist(people, people.items, 3)
-    assert short.lists.sizes.tolist() == [8] * 60
+    assert short.lists.sizes.tolist() == [9] * 60
     np.testing.assert_allclose(short.scores, whole[short.lists.owners, short.items], atol=1e-4)
     assert Scored.of_table(whole, people.items).top(3).lists.is_in(short.lists).mean() > 0.85
 

@@ -58,7 +58,7 @@ def all_masses(paths):
     data, features = paths.data, paths.current_features()
     starts = features.starts(data.histories(np.arange(data.n_users)))
     found = features.masses(starts, Ragged.repeated(np.arange(data.n_items), data.n_users))
-    return found.T.reshape(-1, data.n_users, data.n_items)
+    return found.reshape(-1, data.n_users, data.n_items)
 
 
 def tiny_model(pairs, triples, **settings):

@@ -25,11 +25,12 @@ class Events:
         """A column that is not given is empty, and every event is then a positive."""
 
         def column(name: str, empty: float, kind: type) -> np.ndarray:
-            return (
-                np.asarray(columns[name], kind) if name in columns else np.full(size, empty, kind)
-            )
+            if name in columns:
+                return np.asarray(columns[name], kind)
+            found: np.ndarray = np.empty(len(users), kind)
+            found.fill(empty)
+            return found
 
-        size = len(users)
         return cls(
             np.asarray(users, np.int32),
             np.asarray(items, np.int32),

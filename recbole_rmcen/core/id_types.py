@@ -21,13 +21,6 @@ _FROM_TEXT: dict[type, Any] = {
 """What JSON cannot hold. Any other such id is saved as its text."""
 
 
-def as_array(ids: pd.Series) -> Any:
-    """Something with a quick `take`, whose type a data frame keeps."""
-    if ids.dtype == object:  # pandas 3 would make an array of texts a column of its own type.
-        return pd.Index(ids, dtype=object)
-    return ids.to_numpy() if isinstance(ids.dtype, np.dtype) else ids.array
-
-
 def extended(ids: pd.Series, texts: list[str]) -> pd.Series:
     if isinstance(ids.dtype, pd.CategoricalDtype):
         return extended(ids.astype(ids.dtype.categories.dtype), texts).astype("category")

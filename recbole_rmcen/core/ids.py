@@ -13,7 +13,8 @@ import pandas as pd
 
 from recbole_rmcen.core.cells import as_cell, cell_text
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.core.id_types import as_array, extended
+from recbole_rmcen.core.frames import as_array
+from recbole_rmcen.core.id_types import extended
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,18 @@ class IdMap:
         """`given` has the ids from row 1 on, in the type that they came in, if that was no text."""
         self.column, self.names, self.given = column, names, given
         self.texts = np.array(ids, dtype=object)
-        self.values = self.texts if given is None else as_array(given.iloc[np.r_[0, : len(given)]])
+
+    @cached_property
+    def values(self) -> Any:
         """By row, as results have them."""
+        if self.given is None:
+            return as_array(pd.Series(self.texts))
+        return as_array(self.given.iloc[np.r_[0, : len(self.given)]])
+
+    @cached_property
+    def display_names(self) -> Any:
+        """Likewise."""
+        return as_array(pd.Series([self.names.get(text) for text in self.texts.tolist()]))
 
     def extended(self, texts: list[str]) -> "IdMap":
         """The new ids take the type of the others, as far as they can."""

@@ -18,7 +18,8 @@ def kernel(function: Function, reorders: bool = False) -> Function:
     """It must give the same bits compiled as in plain Python, so its floats keep one type."""
     options: dict[str, Any] = {
         "nogil": True,
-        "fastmath": {"reassoc", "contract"} if reorders else False,
+        "error_model": "numpy",
+        "fastmath": {"reassoc"} if reorders else False,
     }
 
     @cache

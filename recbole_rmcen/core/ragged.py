@@ -19,6 +19,8 @@ class Ragged(NamedTuple):
 
     @classmethod
     def of(cls, lists: Sequence[np.ndarray | list[int]]) -> "Ragged":
+        if len(lists) == 1:  # As for most requests.
+            return cls(np.array([0, len(lists[0])], np.int64), np.array(lists[0], np.int32))
         values = np.concatenate(lists or [[]], dtype=np.int32, casting="unsafe")
         return cls.of_sizes([len(each) for each in lists], values)
 

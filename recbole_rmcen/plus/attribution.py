@@ -53,7 +53,7 @@ def _head_parts(
     starts = features.starts(people)
     terms = _terms(starts)
     masses = features.masses(terms, Ragged.repeated(np.array([item]), len(terms.users)))
-    for channel, own, effect in zip(features.listed, masses.T.astype(float), effects, strict=False):
+    for channel, own, effect in zip(features.listed, masses.astype(float), effects, strict=False):
         by_source = effect * own / (own.sum() or 1)
         used = np.flatnonzero(by_source)
         sources, by_source = np.r_[history, starts.friends.values][used], by_source[used]

@@ -5,11 +5,12 @@ step to the item comes from. So a pair costs the same however large the graph is
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from recbole_rmcen.core.kernels import kernel
+from recbole_rmcen.core.kernels import summing_kernel
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.plus.pooling import pooled, products
 from recbole_rmcen.plus.scratch import zeros
@@ -19,8 +20,6 @@ USERS, MIXED, SHARED, FRIEND = "users", "mixed", "shared", "friend"
 one with another, so only their sum is read."""
 STARTS = ("shares", "rare", "friends")
 
-_LANES = 4
-"""Channels that end with the same step share one pass over its rows, so many at a time."""
 _NO_TABLE = -1
 
 
@@ -62,7 +61,7 @@ class Channels(Protocol):
     def listed(self) -> Sequence[Channel]: ...
 
     def masses(self, starts: Starts, items: Ragged) -> np.ndarray:
-        """Pairs by channels. Each is a sum over its start, so a score can be traced to that."""
+        """Channels by pairs. Each is a sum over its start, so a score can be traced to that."""
 
 
 class VectorChannels(NamedTuple):
@@ -85,45 +84,46 @@ class TableChannels:
         """The tables are laid end to end, so that one loop serves any list of channels."""
         used = {name for each in listed for name in (each.onward, each.back, each.returns)}
         own = {name: table for name, table in tables.items() if name in used}
-        self._packed, first_rows, views = _end_to_end(own)
+        self._packed, rows, views = _end_to_end(own)
         self.listed, self.tables = listed, {**tables, **views}
         widths = {name: int(table.columns.max(initial=0)) + 1 for name, table in own.items()}
 
-        # Where the starts lead is spread out in a state. Each step back has a region of it, and
-        # each of its channels a lane there. The first two lanes hold the items' own weights.
-        backs: list[str | None] = [None]
-        n_lanes, sizes = [2], [n_items]
-        plan = [[lane, _NO_TABLE, 0, lane, _NO_TABLE] for lane in range(2)]
+        # Where a start leads is spread out in a region of a state, once for all its channels.
+        sizes: dict[tuple[str, str | None], int] = {}
         for each in listed:
-            free = (
-                at for at, back in enumerate(backs) if back == each.back and n_lanes[at] < _LANES
-            )
-            if (region := next(free, len(backs))) == len(backs):
-                backs, n_lanes, sizes = [*backs, each.back], [*n_lanes, 0], [*sizes, 0]
             ends = (widths[name] if name else n_items for name in (each.onward, each.back))
-            sizes[region] = max(sizes[region], *ends)
-            onward, returns = first_rows[each.onward], first_rows[each.returns]
-            plan.append([STARTS.index(each.start), onward, region, n_lanes[region], returns])
-            n_lanes[region] += 1
-        self._plan, self._size = np.array(plan, np.int64), sum(sizes)
-        offsets = np.cumsum([0, *sizes[:-1]], dtype=np.int64)
-        self._regions = np.column_stack([offsets, [first_rows[back] for back in backs]])
+            sizes[each.start, each.onward] = max(sizes.get((each.start, each.onward), 0), *ends)
+            if each.returns:
+                sizes[each.start, None] = max(sizes.get((each.start, None), 0), n_items)
+        offsets = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
+        spreads = [(STARTS.index(start), rows[step], at) for (start, step), at in offsets.items()]
+        reads = [
+            (offsets[start, onward], rows[back], rows[returns], offsets.get((start, None), 0))
+            for _, _, start, onward, back, returns in listed
+        ]
+        self._plan = (
+            np.array(spreads, np.int64).reshape(-1, 3),
+            np.array(reads, np.int64).reshape(-1, 4),
+        )
+        self._size = sum(sizes.values())
 
     def masses(self, starts: Starts, items: Ragged) -> np.ndarray:
         sources = (*starts.items, starts.weights, *starts.friends, starts.friend_weights)
-        with zeros(self._size * _LANES) as state:
-            lanes = state.reshape(-1, _LANES)
-            return _masses(*self._packed, self._plan, self._regions, lanes, *sources, *items)
+        with zeros(self._size) as state:
+            return _masses(*self._packed, *self._plan, state, *sources, *items)
 
 
 def _end_to_end(
     tables: Mapping[str, Table],
 ) -> tuple[Table, dict[str | None, int], dict[str, Table]]:
-    """One table of all rows; the first row of each there; and each as a view of it."""
+    """One table of all rows; the first row of each there; and each as a view of it.
+
+    Its first entry is in no row, and keeps it from being empty.
+    """
     first_rows: dict[str | None, int] = {None: _NO_TABLE}
-    columns = np.concatenate([np.zeros(0, np.int32), *(each.columns for each in tables.values())])
-    values = np.concatenate([np.zeros(0, np.float32), *(each.values for each in tables.values())])
-    starts, views, n_rows, size = [np.zeros(1, np.int64)], {}, 0, 0
+    columns = np.concatenate([np.zeros(1, np.int32), *(each.columns for each in tables.values())])
+    values = np.concatenate([np.zeros(1, np.float32), *(each.values for each in tables.values())])
+    starts, views, n_rows, size = [np.ones(1, np.int64)], {}, 0, 1
     for name, table in tables.items():
         entries = slice(size, size + len(table.columns))
         first_rows[name], views[name] = (
@@ -135,13 +135,13 @@ def _end_to_end(
     return Table(np.concatenate(starts), columns, values), first_rows, views
 
 
-@kernel
+@summing_kernel
 def _masses(
     rows: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
-    plan: np.ndarray,
-    regions: np.ndarray,
+    spreads: np.ndarray,
+    reads: np.ndarray,
     state: np.ndarray,
     own_starts: np.ndarray,
     own: np.ndarray,
@@ -153,50 +153,45 @@ def _masses(
     items: np.ndarray,
 ) -> np.ndarray:
     """Unsigned indices spare Numba its check for negative ones."""
-    zero = np.float32(0)
 
-    def spread(person: int, keep: np.float32) -> None:
-        """With a `keep` of 0, it wipes what it spread before."""
-        for channel in range(len(plan)):
-            start, onward, lane = plan[channel, 0], plan[channel, 1], np.uint32(plan[channel, 3])
-            region = state[regions[plan[channel, 2], 0] :]
+    def spread(person: int, wipes: bool) -> None:
+        for at in range(len(spreads)):
+            start, onward, region = spreads[at, 0], spreads[at, 1], state[spreads[at, 2] :]
             starts, sources = (own_starts, own) if start < 2 else (friend_starts, friends)
-            for at in range(starts[person], starts[person + 1]):
-                weight = own_weights[start, at] if start < 2 else friend_weights[at]
+            for place in range(starts[person], starts[person + 1]):
+                weight = own_weights[start, place] if start < 2 else friend_weights[place]
                 if onward < 0:
-                    region[sources[at], lane] = keep * weight
+                    region[sources[place]] = 0 if wipes else weight
                     continue
-                row = onward + sources[at]
+                row = onward + sources[place]
                 for entry in range(np.uint64(rows[row]), np.uint64(rows[row + 1])):
                     column = np.uint32(columns[entry])
-                    region[column, lane] = keep * (region[column, lane] + weight * values[entry])
+                    if wipes:
+                        region[column] = 0
+                    else:
+                        region[column] += weight * values[entry]
 
-    found = np.empty((len(items), len(plan) - 2), np.float32)
-    sums = np.empty((len(regions), _LANES), np.float32)
+    found, last = np.empty((len(reads), len(items)), np.float32), np.uint64(len(values) - 1)
     for person in range(len(item_starts) - 1):
-        spread(person, np.float32(1))
-        for pair in range(item_starts[person], item_starts[person + 1]):
-            item = items[pair]
-            for at in range(len(regions)):
-                offset, back = regions[at, 0], regions[at, 1]
-                if back < 0:
-                    for lane in range(_LANES):
-                        sums[at, lane] = state[offset + item, lane]
-                    continue
-                a = b = c = d = zero
-                for entry in range(np.uint64(rows[back + item]), np.uint64(rows[back + item + 1])):
-                    value, row = values[entry], np.uint64(offset + columns[entry])
-                    a += value * state[row, 0]
-                    b += value * state[row, 1]
-                    c += value * state[row, 2]
-                    d += value * state[row, 3]
-                sums[at, 0], sums[at, 1], sums[at, 2], sums[at, 3] = a, b, c, d
-            for channel in range(2, len(plan)):
-                mass, returns = sums[plan[channel, 2], plan[channel, 3]], plan[channel, 4]
-                if returns >= 0 and sums[0, 0] > 0:
-                    mass = max(
-                        mass - values[rows[returns] + item] * sums[0, plan[channel, 0]], zero
-                    )
-                found[pair, channel - 2] = mass
-        spread(person, zero)
+        first, stop = np.uint64(item_starts[person]), np.uint64(item_starts[person + 1])
+        spread(person, False)
+        for at in range(len(reads)):
+            region, back, returns = state[reads[at, 0] :], reads[at, 1], reads[at, 2]
+            if back < 0:
+                for pair in range(first, stop):
+                    found[at, pair] = region[np.uint32(items[pair])]
+                continue
+            ends, started = rows[back:], state[reads[at, 3] :]
+            # This loop has no branch to wait for, so the memory fetches all rows at once.
+            for pair in range(first, stop):
+                entry = min(np.uint64(ends[np.uint32(items[pair])]), last)
+                found[at, pair] = values[entry] + columns[entry]
+            for pair in range(first, stop):
+                item, mass = np.uint32(items[pair]), 0.0
+                for entry in range(np.uint64(ends[item]), np.uint64(ends[item + 1])):
+                    mass += np.float64(values[entry] * region[np.uint32(columns[entry])])
+                if returns >= 0 and started[item] > 0:
+                    mass = max(mass - np.float64(values[rows[returns] + item] * started[item]), 0.0)
+                found[at, pair] = mass
+        spread(person, True)
     return found

@@ -1,9 +1,11 @@
 """The head's input for a pair: the channels' masses, and the history's and the item's traits."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
+from recbole_rmcen.core.kernels import kernel
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.threads import each_block
 from recbole_rmcen.plus.channels import Channels, Starts
@@ -40,11 +42,9 @@ class Features:
         if "visitor_tastes" in self.of_items:
             of_visitors = pooled(*people.items, starts.weights[0], self.tastes(0))
             means = np.where(people.users[:, None] > 0, means, of_visitors)
-        if self._has_length:
-            lengths = np.log1p(people.items.sizes, dtype=np.float32)
-            means = np.concatenate([means, lengths[:, None]], axis=1)
-        parts = [self.squashed(self.masses(starts, items)), means.repeat(items.sizes, axis=0)]
-        return np.concatenate([*parts, self.traits.take(items.values, axis=0)], axis=1)
+        lengths = people.items.starts if self._has_length else people.items.starts[:0]
+        scale = len(self.traits) / SMALLEST_SHARE
+        return _assembled(self.masses(starts, items), scale, means, lengths, self.traits, *items)
 
     def in_pieces(
         self, people: Histories, items: Ragged, then: Callable[[np.ndarray], np.ndarray]
@@ -57,23 +57,16 @@ class Features:
         return np.concatenate(list(found))
 
     def starts(self, people: Histories) -> Starts:
-        weights = np.empty((2, len(people.items.values)), np.float32)
-        weights[0] = _equal_shares(people.items)
-        np.multiply(weights[0], self._rarity.take(people.items.values), out=weights[1])
+        weights = _start_weights(*people.items, self._rarity)
         if self.friends is None:
             nobody = Ragged(np.zeros(len(people.users) + 1, np.int64), people.items.values[:0])
             return Starts(*people, weights, nobody, weights[0, :0])
         friends = self.friends.rows(people.users)
-        return Starts(*people, weights, friends, _equal_shares(friends))
+        shares = np.reciprocal(friends.sizes.repeat(friends.sizes), dtype=np.float32)
+        return Starts(*people, weights, friends, shares)
 
     def masses(self, starts: Starts, items: Ragged) -> np.ndarray:
-        return np.concatenate([each.masses(starts, items) for each in self.channels], axis=1)
-
-    def squashed(self, masses: np.ndarray) -> np.ndarray:
-        sizes = np.abs(masses)
-        sizes *= len(self.traits) / SMALLEST_SHARE
-        sizes += 1
-        return np.copysign(np.log(sizes, out=sizes), masses, out=sizes)
+        return np.concatenate([each.masses(starts, items) for each in self.channels])
 
     def tastes(self, user: int) -> np.ndarray:
         """Items by kinds. A history's are the mean of its items'. In a model of format 1, a
@@ -82,6 +75,42 @@ class Features:
         return self._tastes if user else self.of_items.get("visitor_tastes", self._tastes)
 
 
-def _equal_shares(lists: Ragged) -> np.ndarray:
-    sizes = lists.sizes
-    return np.reciprocal(sizes.repeat(sizes), dtype=np.float32)
+@kernel
+def _start_weights(starts: np.ndarray, items: np.ndarray, rarity: np.ndarray) -> np.ndarray:
+    weights = np.empty((2, len(items)), np.float32)
+    for person in range(len(starts) - 1):
+        for at in range(starts[person], starts[person + 1]):
+            weights[0, at] = 1 / (starts[person + 1] - starts[person])
+            weights[1, at] = weights[0, at] * rarity[items[at]]
+    return weights
+
+
+@kernel
+def _assembled(
+    masses: np.ndarray,
+    scale: float,
+    means: np.ndarray,
+    history_starts: np.ndarray,
+    traits: np.ndarray,
+    starts: np.ndarray,
+    items: np.ndarray,
+) -> np.ndarray:
+    """The log of each mass, the means, the log of the history's length if given, and the traits."""
+    n_channels, n_means, has_length = len(masses), means.shape[1], len(history_starts) > 0
+    first_trait = n_channels + n_means + has_length
+    found = np.zeros((len(items), first_trait + traits.shape[1]), np.float32)
+    for channel in range(n_channels):
+        for pair in range(len(items)):
+            if masses[channel, pair]:
+                mass = np.float64(masses[channel, pair])
+                found[pair, channel] = math.copysign(math.log(1 + abs(mass) * scale), mass)
+    for person in range(len(means)):
+        if has_length:
+            length = history_starts[person + 1] - history_starts[person]
+            found[starts[person] : starts[person + 1], first_trait - 1] = math.log(1 + length)
+        for pair in range(starts[person], starts[person + 1]):
+            for at in range(n_means):
+                found[pair, n_channels + at] = means[person, at]
+            for at in range(traits.shape[1]):
+                found[pair, first_trait + at] = traits[items[pair], at]
+    return found

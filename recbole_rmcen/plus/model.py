@@ -83,7 +83,7 @@ class RMCENPlus(ContrastiveRecommender):
         self.register_buffer("history_sizes", sizes, persistent=False)
         nn.init.normal_(self.entity_embedding.weight, std=0.02)
 
-        self._serving = settings.model_dump() | {"topk": config["topk"]}
+        self._serving = settings.model_dump()
         self.paths = paths = PathModel(self.data, self._serving)
         self._retriever = fit_retriever(paths.usage, paths.kg, self._serving, paths.is_exact)
         self._head_is_fitted = self._head_is_final = settings.latent_weight == 1

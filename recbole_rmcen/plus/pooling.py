@@ -24,8 +24,8 @@ def pooled(
 def products(
     sums: np.ndarray, starts: np.ndarray, items: np.ndarray, vectors: np.ndarray, spans: np.ndarray
 ) -> np.ndarray:
-    """Pairs by spans: a row of `sums` times the vectors of its items, over each span of columns."""
-    found = np.empty((len(items), len(spans)), np.float32)
+    """Spans by pairs: a row of `sums` times the vectors of its items, over each span of columns."""
+    found = np.empty((len(spans), len(items)), np.float32)
     for person in range(len(sums)):
         own = sums[person].astype(np.float64)
         for at in range(len(spans)):
@@ -34,5 +34,5 @@ def products(
                 item, total = np.uint32(items[pair]), 0.0
                 for place in range(first, stop):
                     total += own[place] * vectors[item, place]
-                found[pair, at] = total
+                found[at, pair] = total
     return found

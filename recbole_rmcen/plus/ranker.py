@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from recbole_rmcen.core.kernels import kernel
+
 _PREFIX = "paths.head."
 _PAIRS_AT_ONCE = 2048
 """Few enough for the layers' values to stay in the cache."""
@@ -17,8 +19,7 @@ class Ranker:
             [weights[f"{_PREFIX}{layer}.{part}"].astype(np.float32) for part in ("weight", "bias")]
             for layer in ("first", "second", "output")
         )
-        # SiLU(x) is h + h tanh(h) with h = x / 2, which cannot overflow.
-        self._halves = [(np.ascontiguousarray(weight.T / 2), bias / 2) for weight, bias in hidden]
+        self._layers = [(np.ascontiguousarray(weight.T), bias) for weight, bias in hidden]
         self._output = output[0]
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
@@ -26,24 +27,48 @@ class Ranker:
         if len(features) > _PAIRS_AT_ONCE:
             starts = range(0, len(features), _PAIRS_AT_ONCE)
             return np.concatenate([self(features[at : at + _PAIRS_AT_ONCE]) for at in starts])
-        for weight, bias in self._halves:
-            half = features @ weight
-            half += bias
-            features = np.tanh(half)
-            features *= half
-            features += half
+        for weight, bias in self._layers:
+            features = features @ weight
+            _silu(features, bias)
         return np.einsum("ij,j->i", features, self._output) + self._bias
 
     def effects(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """Integrated gradients: each feature's part in the change of the score along a line."""
         points, weights = np.polynomial.legendre.leggauss(_POINTS)
         values, layers = start + np.outer((points + 1) / 2, end - start), []
-        for weight, bias in self._halves:
-            half = values @ weight + bias
-            tanh = np.tanh(half)
-            values = half * (1 + tanh)
-            layers.append((weight, 1 + tanh + half * (1 - tanh**2)))
+        for weight, bias in self._layers:
+            inputs = values @ weight + bias
+            gates = (1 + np.tanh(inputs / 2)) / 2
+            values = inputs * gates
+            layers.append((weight, gates + values * (1 - gates)))
         slopes = self._output
         for weight, of_silu in reversed(layers):
             slopes = (slopes * of_silu) @ weight.T
         return (end - start) * (weights @ slopes) / 2
+
+
+@kernel
+def _silu(values: np.ndarray, bias: np.ndarray) -> None:
+    """x / (1 + exp(-x)) of each value plus its bias, in place, to within 3e-7 of its size.
+
+    A call of exp would keep the loop from taking eight values at a time. So exp(-x) is the eighth
+    power of p(-x / 8) / p(x / 8), with Padé's polynomial p of degree 4.
+    """
+    one, limit = np.float32(1), np.float32(24)
+    c1, c2, c3, c4 = (
+        np.float32(1 / 16),
+        np.float32(3 / 1792),
+        np.float32(1 / 43008),
+        np.float32(1 / 6881280),
+    )
+    for row in range(len(values)):
+        for at in range(len(bias)):
+            x = values[row, at] + bias[at]
+            x = x if x > -limit else -limit
+            bounded = x if x < limit else limit
+            square = bounded * bounded
+            even, odd = one + square * (c2 + square * c4), bounded * (c1 + square * c3)
+            ratio = (even - odd) / (even + odd)
+            ratio *= ratio
+            ratio *= ratio
+            values[row, at] = x / (one + ratio * ratio)

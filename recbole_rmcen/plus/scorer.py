@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 POOLING_POWER = -0.75
 """Of a history's length: between a mean and a sum's usual 1 / √n."""
+_CANDIDATES_FOR_A_PLACE = 3
 _PEOPLE_AT_ONCE, _FEW_CANDIDATES = 512, 500
 
 
@@ -45,8 +46,6 @@ class RMCENPlusScorer(Scorer):
         self.weights, self.item_vectors, self.relations = weights, item_vectors, relations
         self.features, self.retriever, self.ranker = features, retriever, Ranker(weights)
         self.latent_weight = settings["latent_weight"]
-        # Every list whose length has a metric is the start of the same ranking.
-        self._n_candidates = max(settings["candidates"], *settings["topk"])
         self._span = np.array([[0, item_vectors.shape[1]]], np.int64)
 
     @classmethod
@@ -73,12 +72,19 @@ class RMCENPlusScorer(Scorer):
 
     @property
     def is_quick(self) -> bool:
-        return self.retriever is not None and self._n_candidates <= _FEW_CANDIDATES
+        return self.retriever is not None and self.n_candidates(1) <= _FEW_CANDIDATES
+
+    def n_candidates(self, k: int) -> int:
+        """It grows in steps, so that a few rankings give the metrics of lists of all lengths."""
+        n = self.settings["candidates"] if self.retriever else self.data.n_items
+        while n < min(_CANDIDATES_FOR_A_PLACE * k, self.data.n_items):
+            n *= _CANDIDATES_FOR_A_PLACE
+        return min(n, self.data.n_items)
 
     def shortlist(self, people: Histories, hidden: Ragged, k: int) -> Scored:
         if not self.retriever:
             return super().shortlist(people, hidden, k)
-        items = self.candidates(people, hidden, max(self._n_candidates, k))
+        items = self.candidates(people, hidden, self.n_candidates(k))
         return Scored(*items, self.scores(people, items))
 
     def candidates(self, people: Histories, hidden: Ragged, n: int) -> Ragged:
@@ -87,7 +93,7 @@ class RMCENPlusScorer(Scorer):
 
     def scores(self, people: Histories, items: Ragged) -> np.ndarray:
         sums = self._pooled(people.items)
-        latent = products(sums, *items, self.item_vectors, self._span)[:, 0]
+        latent = products(sums, *items, self.item_vectors, self._span)[0]
         return self._blend(latent, people, items)
 
     listed_scores = scores

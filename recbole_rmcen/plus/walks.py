@@ -28,7 +28,7 @@ class _Walks:
     def masses(self, starts: Starts, items: Ragged) -> np.ndarray:
         shares = starts.items.matrix(self._n_items, starts.weights[0])
         friends = starts.friends.matrix(self._n_users, starts.friend_weights)
-        found, owners = np.empty((len(items.values), len(self.listed)), np.float32), items.owners
+        found, owners = np.empty((len(self.listed), len(items.values)), np.float32), items.owners
         step = _FLOATS_IN_A_TABLE // max(self._n_users, self._n_items) + 1
         step = max(step, items.n_owners * starts.are_terms)
         for first in range(0, items.n_owners, step):
@@ -37,7 +37,7 @@ class _Walks:
             own, of_friends = (each[some].T.toarray(order="C") for each in (shares, friends))
             walked = self._walk(own, of_friends, starts.users[some], starts.are_terms)
             for at, (_, table) in enumerate(walked):
-                found[pairs, at] = table[items.values[pairs], owners[pairs] - first]
+                found[at, pairs] = table[items.values[pairs], owners[pairs] - first]
         return found
 
     def _walk(

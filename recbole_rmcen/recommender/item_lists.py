@@ -10,7 +10,7 @@ import pandas as pd
 from recbole_rmcen.core.cells import cell_text
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.core.events import Events
-from recbole_rmcen.core.id_types import as_array
+from recbole_rmcen.core.frames import as_array
 from recbole_rmcen.core.ids import IdMap, id_texts, is_nested
 from recbole_rmcen.files.rules.ratings import Scale
 from recbole_rmcen.files.tables.headings import HISTORIES, LISTS, Kind, names_users
@@ -156,19 +156,19 @@ def rating_cuts(settings: Mapping[str, Any]) -> list[float]:
 
 def visitor_ids(given: Any, texts: list[str | None]) -> Any:
     """An array of these ids, in the type that they have among the `given` histories."""
+    if texts == [None]:
+        return np.array(texts, dtype=object)
     if isinstance(given, Mapping):
         own = pd.Series(list(given))
-    elif texts != [None] and isinstance(given, pd.Series):
+    elif isinstance(given, pd.Series):
         own = given.index.to_series()
-    elif texts != [None] and isinstance(given, pd.DataFrame):
+    else:
         named = [name for name in [*given, *given.index.names] if names_users(str(name))]
         columns = (given[n] if n in given else given.index.get_level_values(n) for n in named)
         own = pd.Series(next((c for c in columns if set(texts) <= set(map(cell_text, c))), []))
-    else:
-        return np.array(texts, dtype=object)
     places = {cell_text(value): at for at, value in enumerate(own.tolist())}
     if not places.keys() >= set(texts):
-        return np.array(texts, dtype=object)
+        return as_array(pd.Series(texts))
     return as_array(own.iloc[[places[str(text)] for text in texts]])
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from recbole_rmcen.core import kernels
 from recbole_rmcen.core.errors import counted
+from recbole_rmcen.core.frames import frame
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.top import Scored
 from recbole_rmcen.recommender.fitted import Fitted
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE, _LISTED_AT_ONCE = 1 << 16, 1 << 22
 _HEADINGS = {n: pd.Index(["user_id", "item_id", "rank", "score", "name"][:n]) for n in (4, 5)}
-_SMALL_HISTORY, _SMALL_LIST = 100, 300
+_SMALL_HISTORY, _SMALL_LIST = 100, 100
 
 
 @dataclass(frozen=True)
@@ -52,16 +53,18 @@ class Request:
 
     def blocks(self, n_people: int) -> list[slice]:
         """There is always one, so that a table with no rows still has its columns."""
+        if n_people <= 1:
+            return [slice(None)]
         n_listed = sum(len(each.shared) for each in (self.allowed, self.banned) if each)
         step = min(
             self.model.scorer.people_at_once,
             _ROWS_AT_ONCE // self.k + 1,
             _LISTED_AT_ONCE // (n_listed + 1) + 1,
         )
-        return [slice(start, start + step) for start in range(0, max(n_people, 1), step)]
+        return [slice(start, start + step) for start in range(0, n_people, step)]
 
     def best(
-        self, people: Histories, is_cold: np.ndarray, user_ids: np.ndarray, seen: Ragged
+        self, people: Histories, is_cold: list[bool], user_ids: np.ndarray, seen: Ragged
     ) -> Scored:
         """Those who are cold get the most popular items. Of equal scores, the earlier item wins."""
         hidden, allowed = seen, None
@@ -72,12 +75,12 @@ class Request:
         if self.allowed:
             allowed = Ragged.of([self.allowed.of(user) for user in user_ids]).without(hidden)
         with kernels.request(self._is_small(people, allowed)):
-            if len(is_cold) and not is_cold.any():
+            if is_cold and not any(is_cold):
                 return self._scored(people, hidden, allowed).top(self.k)
             found = []
             for places, score in (
                 (np.flatnonzero(is_cold), self._by_popularity),
-                (np.flatnonzero(~is_cold), self._scored),
+                (np.flatnonzero(np.logical_not(is_cold)), self._scored),
             ):
                 if len(places):
                     own = hidden.rows(places), allowed and allowed.rows(places)
@@ -95,11 +98,8 @@ class Request:
             best.scores.astype(np.float64),
         ]
         if items.names:
-            columns.append(np.array([*map(items.names.get, items.texts[lists.values])], object))
-        # To make the headings anew would take pandas as long as the rest of the table.
-        table = pd.DataFrame(dict(enumerate(columns)), copy=False)
-        table.columns = _HEADINGS[len(columns)].view()
-        return table
+            columns.append(items.display_names.take(lists.values))
+        return frame(_HEADINGS[len(columns)], columns)
 
     def _scored(self, people: Histories, hidden: Ragged, allowed: Ragged | None) -> Scored:
         if allowed is None:

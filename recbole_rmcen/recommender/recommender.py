@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_rmcen.core.errors import UserError, counted
+from recbole_rmcen.core.frames import frame
 from recbole_rmcen.core.ids import GivenIds
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.recommender import saving
@@ -52,15 +53,10 @@ class Recommender:
     def events(self) -> pd.DataFrame:
         """Every row that it was given, repeats included, by user."""
         model, events = self._model, self._model.known.events
-        columns = {
-            "user_id": model.users.values.take(events.users),
-            "item_id": model.items.values.take(events.items),
-            "time": events.times,
-            "weight": events.weights,
-            "rating": events.ratings,
-            "is_positive": events.is_positive,
-        }
-        return pd.DataFrame(columns, copy=True)
+        ids = model.users.values.take(events.users), model.items.values.take(events.items)
+        rest = events.times, events.weights, events.ratings, events.is_positive
+        headings = pd.Index(["user_id", "item_id", "time", "weight", "rating", "is_positive"])
+        return frame(headings, [*ids, *(column.copy() for column in rest)])
 
     def recommend(
         self,
@@ -122,7 +118,7 @@ class Recommender:
             some = rows[block]
             seen = Ragged.of([NO_ITEMS] * len(some)) if include_seen else known.seen.rows(some)
             people = model.scorer.data.histories(some)
-            best = request.best(people, known.is_cold[some], ids[some], seen)
+            best = request.best(people, known.is_cold[some].tolist(), ids[some], seen)
             yield request.table(best, model.users.values.take(some))
 
     def predict(self, pairs: "Source", encoding: str = "utf-8") -> pd.DataFrame:
@@ -260,10 +256,10 @@ class Recommender:
         by_id = _reader(model).histories(items, model.settings)
         ids, histories = np.array(list(by_id), dtype=object), list(by_id.values())
         request = _request(model, k, allow, ban, ids, are_visitors=True)
-        is_cold = np.array([not len(each.positives) for each in histories], bool)
-        if is_cold.any():
+        is_cold = [not len(each.positives) for each in histories]
+        if any(is_cold):
             log.warning("A history with no positive gets the most popular items.")
-        if not is_cold.all():
+        if not all(is_cold):
             model.scorer.check_serves_visitors()
         as_given = visitor_ids(items, list(by_id))
         for block in request.blocks(len(ids)):

@@ -103,10 +103,18 @@ class ModelEvaluator:
         }
 
     def _ranked(self, phases: Sequence[Phase]) -> dict[Phase, Metrics]:
-        tasks, k = list(map(self._task, phases)), max(*self.config["topk"], _TOP)
-        with self._seeded():
-            rankings, self.ranking_seconds = lists.rank(self.model, self.score_tensor, tasks, k)
-        return dict(zip(phases, map(self._ranking_metrics, rankings), strict=True))
+        tasks, topk, self.ranking_seconds = list(map(self._task, phases)), self.config["topk"], 0.0
+        found, of_top = ({phase: Metrics() for phase in phases} for _ in range(2))
+        for lengths in lists.lengths_ranked_together(self.model, dict.fromkeys([*topk, _TOP])):
+            with self._seeded():
+                rankings, seconds = lists.rank(self.model, self.score_tensor, tasks, max(lengths))
+            self.ranking_seconds += seconds
+            for phase, ranking in zip(phases, rankings, strict=True):
+                if own := [k for k in lengths if k in topk]:
+                    found[phase] |= self._recbole_metrics(ranking, own)
+                if _TOP in lengths:
+                    of_top[phase] = self._variety(ranking)
+        return {phase: lists.by_metric(found[phase]) | of_top[phase] for phase in phases}
 
     def _task(self, phase: Phase) -> lists.Task:
         train, valid, _ = self.splits
@@ -115,29 +123,33 @@ class ModelEvaluator:
         right, had = (Ragged.of_pairs(e.users, e.items, self.shape[0]) for e in (answers, seen))
         return lists.Task(right, had, self._sampled_candidates(phase, seen, answers))
 
-    def _ranking_metrics(self, ranking: Ranking) -> Metrics:
+    def _variety(self, ranking: Ranking) -> Metrics:
         popularity = np.bincount(self.splits.train.items, minlength=self.shape[1])
         shown = ranking.items[:, :_TOP]
         shown = shown[shown > 0]
-        return self._recbole_metrics(ranking, max(self.config["topk"])) | {
+        return {
             f"coverage@{_TOP}": len(np.unique(shown)) / (self.shape[1] - 1),
             f"popularity@{_TOP}": float(popularity[shown].mean()),
         }
 
-    def _recbole_metrics(self, ranking: Ranking, k: int) -> Metrics:
+    def _recbole_metrics(self, ranking: Ranking, topk: list[int]) -> Metrics:
         collected = DataStruct()
-        lists.collect(ranking, collected, k)
+        lists.collect(ranking, collected, max(topk))
         collected.set("data.num_items", self.shape[1])
         collected.set("data.count_items", Counter(self.splits.train.items.tolist()))
         evaluator = Evaluator(self.config)
         for metric in evaluator.metric_class.values():
             if isinstance(metric, TopkMetric):
-                metric.topk_result = partial(self._keep_by_user, ranking.users, metric.topk_result)
-        found = evaluator.evaluate(collected)
+                metric.topk_result = partial(
+                    self._keep_by_user, ranking.users, topk, metric.topk_result
+                )
+        found = lists.evaluated(evaluator, collected, topk)
         return {name: float(value) for name, value in found.items()}
 
-    def _keep_by_user(self, users: np.ndarray, average: Any, name: str, values: np.ndarray) -> Any:
-        for k in self.config["topk"]:
+    def _keep_by_user(
+        self, users: np.ndarray, topk: list[int], average: Any, name: str, values: np.ndarray
+    ) -> Any:
+        for k in topk:
             self.ranking_by_user[f"{name}@{k}"] = of_users = np.full(self.shape[0], np.nan)
             of_users[users] = values[:, k - 1]
         return average(name, values)

@@ -18,8 +18,10 @@ def can_rank(loader: Any, collector: Any) -> bool:
 
 
 @torch.no_grad()
-def collect(model: TorchRecommender, loader: FullSortEvalDataLoader, collector: Any) -> None:
-    users, k = loader.uid_list.numpy(), max(collector.topk)
+def collect(
+    model: TorchRecommender, loader: FullSortEvalDataLoader, collector: Any, k: int
+) -> None:
+    users = loader.uid_list.numpy()
 
     def by_user(items_of: np.ndarray) -> Ragged:
         own = list(items_of[users])

@@ -1,7 +1,9 @@
 """Ranking with a RecBole model, for RecBole's metrics. Several processes share the users."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from recbole_rmcen.core.top import Scored
 from recbole_rmcen.evaluation.ranking import Ranking
 from recbole_rmcen.ops import distributed
 from recbole_rmcen.plugin.base import retrieves
+from recbole_rmcen.plugin.repairs.patching import replaced
 
 _SCORES_AT_ONCE = 1 << 22
 _FEWEST_USERS = 64
@@ -59,6 +62,28 @@ def rank(
                 seconds += (time.perf_counter() - start) * (ranking is rankings[-1])
     distributed.merge(*(ranking.items for ranking in rankings))
     return rankings, seconds
+
+
+def lengths_ranked_together(model: Any, topk: Iterable[int]) -> list[list[int]]:
+    """A model that retrieves takes more candidates for a longer list."""
+    if not retrieves(model):
+        return [list(topk)]
+    return [list(own) for _, own in groupby(sorted(topk), model.scorer().n_candidates)]
+
+
+def evaluated(evaluator: Any, collected: DataStruct, topk: list[int]) -> dict[str, Any]:
+    """By RecBole's evaluator, at these lengths alone."""
+    with ExitStack() as stack:
+        for metric in evaluator.metric_class.values():
+            if hasattr(metric, "topk"):
+                stack.enter_context(replaced(metric, "topk", topk))
+        return evaluator.evaluate(collected)
+
+
+def by_metric(found: dict[str, Any]) -> dict[str, Any]:
+    """With each metric's lengths side by side."""
+    names = list(dict.fromkeys(key.partition("@")[0] for key in found))
+    return dict(sorted(found.items(), key=lambda pair: names.index(pair[0].partition("@")[0])))
 
 
 def collect(ranking: Ranking, collected: DataStruct, k: int) -> None:

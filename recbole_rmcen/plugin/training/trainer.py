@@ -1,5 +1,6 @@
 """The trainer that RecBole picks for our models."""
 
+from collections import OrderedDict
 from functools import reduce
 from typing import Any
 
@@ -12,7 +13,7 @@ from recbole_rmcen.ops import distributed
 from recbole_rmcen.plugin.base import TorchRecommender
 from recbole_rmcen.plugin.data.sampling import quicker
 from recbole_rmcen.plugin.repairs.patching import replaced
-from recbole_rmcen.plugin.scoring import f1_metric, full_sort
+from recbole_rmcen.plugin.scoring import f1_metric, full_sort, lists
 from recbole_rmcen.plugin.training.batches import Batches
 
 
@@ -120,9 +121,12 @@ class RMCENTrainer(CheckedTrainer):
             checkpoint = torch.load(path, map_location=self.device, weights_only=False)
             self.model.load_state_dict(checkpoint["state_dict"])
             self.model.load_other_parameter(checkpoint.get("other_parameter"))
-        full_sort.collect(self.model.eval(), eval_data, collector)
-        collector.model_collect(self.model)
-        result = self.evaluator.evaluate(collector.get_data_struct())
+        result = OrderedDict[str, Any]()
+        for topk in lists.lengths_ranked_together(self.model.eval(), collector.topk):
+            full_sort.collect(self.model, eval_data, collector, max(topk))
+            collector.model_collect(self.model)
+            result |= lists.evaluated(self.evaluator, collector.get_data_struct(), topk)
+        result = OrderedDict(lists.by_metric(result))
         self.wandblogger.log_eval_metrics(result, head="eval")
         return result
 
