@@ -34,7 +34,7 @@ SIZES = {
     "1m": generated.Size(200_000, 1_000_000, 4_000_000, 3_000_000),
 }
 _K, _FACTORS, _VISITORS, _STARTS = 20, 64, 1000, 5
-_BRIEF = {"epochs": 1, "head_examples": 1000}
+_BRIEF: dict[str, Any] = {"epochs": 1, "head_examples": 1000}
 
 
 def tables(name: str, data_path: Path, scratch: Path) -> dict[str, pd.DataFrame]:

@@ -1,6 +1,6 @@
 # RMCENPlus's defaults, the same for every data set. docs/rmcenplus.md explains them.
 channels: [cooccurrence, neighbours, knowledge, spectrum, communities, taste, length, traits]
-candidates: 128            # the items that the head ranks for a list of up to a third as many
+candidates: 128            # the items that the head ranks; more for long lists and dense data
 back_neighbours: 64        # the most entries that a channel reads for each candidate
 rank_all_items_up_to: 0    # in a catalogue of at most this size, every item is a candidate
 exact_channels_up_to: 0    # users × (positives + triples + items); up to it, channels are walks

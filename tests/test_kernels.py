@@ -8,6 +8,7 @@ from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.top import Scored
 from recbole_rmcen.plus import scratch
 from recbole_rmcen.plus.candidates import Retriever
+from recbole_rmcen.plus.ranker import _silu
 from recbole_rmcen.plus.tables import as_table
 
 
@@ -48,6 +49,12 @@ def test_the_top_equals_a_plain_sort_and_the_earlier_item_wins_a_tie(seed, k):
         for s, row in zip(own, plain(items), strict=True)
     ]
     assert plain(Scored(*items, scores).top(k).lists) == expected
+
+
+def test_the_rankers_activation_is_silu():
+    inputs = np.linspace(-100, 100, 80_000).reshape(-1, 8)
+    _silu(found := inputs - np.arange(8), np.arange(8.0))
+    np.testing.assert_allclose(found, inputs / (1 + np.exp(-inputs)), rtol=0, atol=1e-7)
 
 
 @pytest.mark.parametrize("n", [3, 100])

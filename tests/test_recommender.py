@@ -53,7 +53,7 @@ def test_serving_needs_no_torch_and_a_first_answer_no_numba(trained):
 def test_a_known_user_and_a_visitor_with_that_history_get_the_same_list(trained, settings):
     model = load(trained("RMCENPlus", refit=True, **settings))
     as_visitors = model.recommend(items={user: toy_items(user, 0, 1, 2) for user in USERS}, k=5)
-    pd.testing.assert_frame_equal(as_visitors, model.recommend(USERS, k=5), atol=1e-6)
+    pd.testing.assert_frame_equal(as_visitors, model.recommend(USERS, k=5), check_exact=True)
 
 
 def test_only_candidates_or_allowed_items_are_scored_and_no_list_is_short(trained, monkeypatch):

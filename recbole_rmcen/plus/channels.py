@@ -184,8 +184,8 @@ def _masses(
             ends, started = rows[back:], state[reads[at, 3] :]
             # This loop has no branch to wait for, so the memory fetches all rows at once.
             for pair in range(first, stop):
-                entry = min(np.uint64(ends[np.uint32(items[pair])]), last)
-                found[at, pair] = values[entry] + columns[entry]
+                front = min(np.uint64(ends[np.uint32(items[pair])]), last)
+                found[at, pair] = values[front] + columns[front]
             for pair in range(first, stop):
                 item, mass = np.uint32(items[pair]), 0.0
                 for entry in range(np.uint64(ends[item]), np.uint64(ends[item + 1])):

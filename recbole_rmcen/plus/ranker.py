@@ -16,21 +16,26 @@ class Ranker:
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
         """`weights` is the model's `state_dict`."""
         *hidden, (output, self._bias) = (
-            [weights[f"{_PREFIX}{layer}.{part}"].astype(np.float32) for part in ("weight", "bias")]
+            [weights[f"{_PREFIX}{layer}.{part}"].astype(np.float64) for part in ("weight", "bias")]
             for layer in ("first", "second", "output")
         )
         self._layers = [(np.ascontiguousarray(weight.T), bias) for weight, bias in hidden]
         self._output = output[0]
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """Pairs by features, to a score for each pair."""
+        """Pairs by features, to a score for each pair.
+
+        How BLAS rounds a row depends on its place. In float64, that does not reach the result, so a
+        pair has the same score in any list.
+        """
         if len(features) > _PAIRS_AT_ONCE:
             starts = range(0, len(features), _PAIRS_AT_ONCE)
             return np.concatenate([self(features[at : at + _PAIRS_AT_ONCE]) for at in starts])
+        features = features.astype(np.float64)
         for weight, bias in self._layers:
             features = features @ weight
             _silu(features, bias)
-        return np.einsum("ij,j->i", features, self._output) + self._bias
+        return (features @ self._output + self._bias).astype(np.float32)
 
     def effects(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """Integrated gradients: each feature's part in the change of the score along a line."""
@@ -49,26 +54,19 @@ class Ranker:
 
 @kernel
 def _silu(values: np.ndarray, bias: np.ndarray) -> None:
-    """x / (1 + exp(-x)) of each value plus its bias, in place, to within 3e-7 of its size.
+    """x / (1 + exp(-x)) of each value plus its bias, in place, to within 1e-7.
 
-    A call of exp would keep the loop from taking eight values at a time. So exp(-x) is the eighth
+    A call of exp would keep the loop from taking several values at a time. So exp(-x) is the eighth
     power of p(-x / 8) / p(x / 8), with Padé's polynomial p of degree 4.
     """
-    one, limit = np.float32(1), np.float32(24)
-    c1, c2, c3, c4 = (
-        np.float32(1 / 16),
-        np.float32(3 / 1792),
-        np.float32(1 / 43008),
-        np.float32(1 / 6881280),
-    )
     for row in range(len(values)):
         for at in range(len(bias)):
             x = values[row, at] + bias[at]
-            x = x if x > -limit else -limit
-            bounded = x if x < limit else limit
+            x = x if x > -24.0 else -24.0
+            bounded = x if x < 24.0 else 24.0
             square = bounded * bounded
-            even, odd = one + square * (c2 + square * c4), bounded * (c1 + square * c3)
-            ratio = (even - odd) / (even + odd)
-            ratio *= ratio
-            ratio *= ratio
-            values[row, at] = x / (one + ratio * ratio)
+            even = 1 + square * (3 / 1792 + square * (1 / 6881280))
+            odd = bounded * (1 / 16 + square * (1 / 43008))
+            above, below = (even - odd) * (even - odd), (even + odd) * (even + odd)
+            above, below = above * above, below * below
+            values[row, at] = x * (below * below) / (below * below + above * above)

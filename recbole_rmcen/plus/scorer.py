@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 POOLING_POWER = -0.75
 """Of a history's length: between a mean and a sum's usual 1 / √n."""
 _CANDIDATES_FOR_A_PLACE = 3
+_SHORT_HISTORY, _MOST_TIMES = 12, 4
 _PEOPLE_AT_ONCE, _FEW_CANDIDATES = 512, 500
 
 
@@ -46,6 +47,10 @@ class RMCENPlusScorer(Scorer):
         self.weights, self.item_vectors, self.relations = weights, item_vectors, relations
         self.features, self.retriever, self.ranker = features, retriever, Ranker(weights)
         self.latent_weight = settings["latent_weight"]
+        # Among long histories, popular items fill more of every table's row, and say less.
+        n_rows, n_users = (features.of_items[name].sum() for name in ("popularity", "shares"))
+        times = min(max(n_rows / max(n_users, 1) / _SHORT_HISTORY, 1), _MOST_TIMES)
+        self._n_candidates = round(settings["candidates"] * times)
         self._span = np.array([[0, item_vectors.shape[1]]], np.int64)
 
     @classmethod
@@ -76,7 +81,7 @@ class RMCENPlusScorer(Scorer):
 
     def n_candidates(self, k: int) -> int:
         """It grows in steps, so that a few rankings give the metrics of lists of all lengths."""
-        n = self.settings["candidates"] if self.retriever else self.data.n_items
+        n = self._n_candidates if self.retriever else self.data.n_items
         while n < min(_CANDIDATES_FOR_A_PLACE * k, self.data.n_items):
             n *= _CANDIDATES_FOR_A_PLACE
         return min(n, self.data.n_items)
@@ -94,16 +99,17 @@ class RMCENPlusScorer(Scorer):
     def scores(self, people: Histories, items: Ragged) -> np.ndarray:
         sums = self._pooled(people.items)
         latent = products(sums, *items, self.item_vectors, self._span)[0]
-        return self._blend(latent, people, items)
+        if (weight := self.latent_weight) == 1:
+            return latent
+        return (1 - weight) * self.head_scores(people, items) + weight * latent
 
     listed_scores = scores
 
     def all_scores(self, people: Histories) -> np.ndarray:
-        latent = self._pooled(people.items) @ self.item_vectors.T
         if self.latent_weight == 1:
-            return latent
-        items = Ragged.repeated(np.arange(self.data.n_items), len(latent))
-        return self._blend(latent.ravel(), people, items).reshape(latent.shape)
+            return self._pooled(people.items) @ self.item_vectors.T
+        shape = len(people.users), self.data.n_items
+        return self.scores(people, Ragged.repeated(np.arange(shape[1]), shape[0])).reshape(shape)
 
     def head_scores(self, people: Histories, items: Ragged) -> np.ndarray:
         return self.features.in_pieces(people, items, self.ranker)
@@ -135,8 +141,3 @@ class RMCENPlusScorer(Scorer):
         sizes = histories.sizes
         weights = np.power(sizes.repeat(sizes), POOLING_POWER).astype(np.float32)
         return pooled(*histories, weights, self.item_vectors)
-
-    def _blend(self, latent: np.ndarray, people: Histories, items: Ragged) -> np.ndarray:
-        if (weight := self.latent_weight) == 1:
-            return np.ascontiguousarray(latent)
-        return (1 - weight) * self.head_scores(people, items) + weight * latent

@@ -35,6 +35,12 @@ class RMCENScorer(VectorScorer):
             vectors[visitors] = 2 * hops.reshape(len(visitors), -1)
         return vectors
 
+    def all_scores(self, people: Histories) -> np.ndarray:
+        """A visitor's are taken alone, so that other visitors do not change their rounding."""
+        if people.users.all():
+            return super().all_scores(people)
+        return np.stack([self._items @ vector for vector in self.of_people(people)])
+
     def check_serves_visitors(self) -> None:
         pass
 
