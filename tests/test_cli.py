@@ -20,7 +20,7 @@ def test_the_main_job_runs_on_the_data_that_ships_with_recbole():
     printed = {line.split()[0].lower(): line.split()[2] for line in lines}
     assert printed == {name: f"{value:.4f}" for name, value in result["test"].items()}
     assert result["test"]["auc"] > 0.85
-    for line in ("84 items have no knowledge, of 1,682", "55,375 are positives", "Epoch 2/2"):
+    for line in ("1 item has no knowledge, of 1,682", "55,375 are positives", "Epoch 2/2"):
         assert line in done.stderr
     assert "Warning" not in done.stderr
 

@@ -25,6 +25,7 @@ from recbole.model.general_recommender import BPR
 
 import recbole_rmcen
 from recbole_rmcen import UserError
+from recbole_rmcen.evaluation.ranking import Ranking
 from recbole_rmcen.pipeline import building
 from recbole_rmcen.plugin.config import files
 from recbole_rmcen.plugin.registry.catalogue import MODELS
@@ -51,6 +52,7 @@ def test_every_model_sees_the_same_rows_and_is_stopped_and_measured_alike(
     toy, in_process, monkeypatch
 ):
     seen, build = defaultdict(lambda: defaultdict(list)), building.build_model
+    add = Ranking.add
 
     def watched_model(dataset, splits):
         config, model_class = dataset.config, dataset.config.model_class
@@ -64,11 +66,17 @@ def test_every_model_sees_the_same_rows_and_is_stopped_and_measured_alike(
 
         config.model_class = construct
         model, config.model_class = build(dataset, splits), model_class
-        for method, kind in [("predict", "scored"), ("full_sort_predict", "ranked")]:
-            setattr(model, method, watched(getattr(model, method), record[kind]))
+        model.predict = watched(model.predict, record["scored"])
+        monkeypatch.setattr(Ranking, "add", lambda *given: ranked(record["ranked"], *given))
         loss = "batch_loss" if hasattr(model, "batch_loss") else "calculate_loss"
         setattr(model, loss, watched(getattr(model, loss), record["trained on"]))
         return model
+
+    def ranked(batches, ranking, users, scored):
+        if ranking.items.shape[1] == 100:  # A model that retrieves ranks shorter lists apart.
+            answers = ranking.answers.rows(users)
+            batches.append(np.c_[users[answers.owners], answers.values])
+        add(ranking, users, scored)
 
     def watched(method, batches):
         def call(batch):
@@ -79,7 +87,6 @@ def test_every_model_sees_the_same_rows_and_is_stopped_and_measured_alike(
         return call
 
     monkeypatch.setattr(building, "build_model", watched_model)
-    # Once it is measured, RMCENPlus would go on to rank for users whom no metric needs.
     models = [*MODELS, *BASELINES]
     settings = toy | {"epochs": 6, "stopping_step": 1, "learning_rate": 0.3}
     comparison = recbole_rmcen.compare(models=models, seeds=2, **settings)

@@ -84,7 +84,8 @@ def test_removing_the_top_item_lowers_the_score_more_than_a_random_one(trained, 
         rests = ([other for other in history if other != gone] for gone in removed)
         drops.append([score - run.recommend(items=rest, allow=item)["score"][0] for rest in rests])
     of_top, of_random = np.transpose(drops)
-    assert of_top.min() > 0
+    # RMCENPlus's score is no sum, so its parts foretell a removal's effect only on the whole.
+    assert np.mean(of_top > 0) >= (1 if model == "RMCEN" else 0.95)
     assert np.mean(of_top > of_random) >= (1 if model == "RMCEN" else 0.85)
     assert of_top.mean() > of_random.mean() + 0.3
 

@@ -12,7 +12,6 @@ import pytest
 import team_job
 import torch
 from helpers import QUICK, write_social_toy
-from safetensors.numpy import load_file
 
 import recbole_rmcen
 
@@ -55,7 +54,7 @@ def test_two_processes_do_what_one_does(tmp_path):
         assert result["test"] == pytest.approx(alone["test"], abs=2e-3)
         losses = ([entry["loss"] for entry in each["history"]] for each in (result, alone))
         np.testing.assert_allclose(*losses, rtol=1e-4)
-    lists = (load_file(f"{at}RMCENPlus/top.safetensors")["scores"] for at in ("team/", ""))
+    lists = (recbole_rmcen.recommend(f"{at}RMCENPlus", k=48)["score"] for at in ("team/", ""))
     np.testing.assert_allclose(*lists, atol=0.01)
 
 
