@@ -103,10 +103,12 @@ class IdMap:
             given = given[self.column]
         texts = id_texts(given, lenient_in or f"{self.column}s")
         rows = self.find(texts)
-        if not rows.all():  # Our CSV, read into a data frame.
-            rows[rows == 0] = self.find(
-                self._of_cell(texts[at]) or "" for at in np.flatnonzero(rows == 0)
-            )
+        if np.count_nonzero(rows) == len(rows):
+            return rows
+        # Our CSV, read into a data frame.
+        rows[rows == 0] = self.find(
+            self._of_cell(texts[at]) or "" for at in np.flatnonzero(rows == 0)
+        )
         if rows.all():
             return rows
         unknown = {texts[at]: at for at in np.flatnonzero(rows == 0)[::-1]}
@@ -129,6 +131,8 @@ def is_nested(value: Any) -> bool:
 
 def id_texts(given: GivenIds, what: str) -> list[str]:
     """One id or several. What would be read as something that it is not is refused."""
+    if type(given) is list and set(map(type, given)) <= {str, int}:  # As in most requests.
+        return list(map(str, given))
     if isinstance(given, Mapping | pd.DataFrame):
         raise UserError(f"Give the {what} as a list of ids, not a {type(given).__name__}.")
     listed = given.tolist() if isinstance(given, pd.Series) else given

@@ -19,6 +19,8 @@ _ENTRIES_IN_ALL, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 32_000_000, 32, 256
 _MAX_RANK = 128
 _BASIS_NUMBERS_PER_ROW = 5
 """Sparse data supports a low rank only: its factors hold at most this many numbers per row."""
+_MOST_RETRIEVED = 128
+"""For each item of a history."""
 _KG_WEIGHT = 0.3
 """Of a step through the KG among the candidates, beside 1 for a step through users."""
 
@@ -163,7 +165,7 @@ def candidate_table(usage: Usage, paths: KGPaths, groups: Collection[str]) -> Ta
         step, weights = paths.steps[ANY], np.sqrt(usage.popularity + 1)
         onward = thinned(step.back.T.tocsr(), _MOST_ONWARD)
         table = table + _KG_WEIGHT * pruned_product(step.there, onward, n_kept, weights)
-    return as_table(largest(table, n_kept))
+    return as_table(largest(table, min(n_kept, _MOST_RETRIEVED)))
 
 
 def item_features(

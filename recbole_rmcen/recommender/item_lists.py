@@ -69,10 +69,7 @@ class ListReader:
         by_user: dict[str | None, Events] = {None: events}
         if users is not None:
             by_user = {user: events[at] for user, at in _places(table, users).items()}
-        return {
-            user: History(np.unique(own.items[own.is_positive]), own)
-            for user, own in by_user.items()
-        }
+        return {user: History.of(own) for user, own in by_user.items()}
 
     def _table(self, given: Any, kind: Kind, what: str) -> tuple[Any, list[str] | None]:
         """Columns by role; and the users, if each has items of their own."""

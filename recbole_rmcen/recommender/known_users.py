@@ -18,6 +18,11 @@ class History(NamedTuple):
     """The distinct items that the model goes by. After `train`, they lack the held-out ones."""
     events: Events
 
+    @classmethod
+    def of(cls, events: Events) -> "History":
+        liked = set(events.items[events.is_positive].tolist())
+        return cls(np.array(sorted(liked), np.int32), events)
+
     def ratings(self, scale: RatingScale) -> dict[int, float]:
         """The highest of each item that has one on the scale."""
         if scale is None:
