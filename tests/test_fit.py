@@ -50,6 +50,8 @@ def test_it_learns_from_all_rows_writes_nothing_and_is_what_load_gives(model, ha
     pd.testing.assert_frame_equal(loaded.predict(top), fitted.predict(top), check_exact=True)
     with pytest.raises(UserError, match="is a saved model, which has no held-out rows"):
         recbole_rmcen.evaluate("model")
+    with pytest.raises(UserError, match="is a saved model, and no run to resume"):
+        recbole_rmcen.train("model", resume=True)
 
 
 def test_ids_come_back_as_they_came_in_and_merge():
@@ -92,6 +94,33 @@ def test_each_type_of_id_survives_saving(given):
     ids = IdMap("item_id", ["[PAD]", "x", "y"], {}, restored)
     column = frame(pd.Index(["id"]), [ids.values.take([1, 2])])["id"]
     pd.testing.assert_series_equal(column, given, check_names=False)
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        lambda n: uuid.UUID(int=n),
+        lambda n: f" {n:03}",
+        lambda n: pd.Timestamp(2000 + n, 1, 1),
+        float,
+    ],
+    ids=["uuid", "spaces", "time", "float"],
+)
+def test_the_ids_that_come_back_are_found_again(spelt, rmcen):
+    rows = NUMBERED.map(spelt)
+    fit(rows, **settings("RMCEN") | {"epochs": 1}).save("model")
+    top = load("model").recommend(rows["user_id"][:1], 48, include_seen=True)
+    assert len(top.merge(rows)) == 9
+    assert load("model").predict(top)["score"].tolist() == pytest.approx(top["score"], abs=1e-5)
+    assert len(json.loads(rmcen("recommend", "model", "--all", "-k1", "--format=json")[1])) == 60
+
+
+def test_a_low_rating_outweighs_an_unrated_row_of_the_same_pair():
+    rows = rated_rows()
+    user, item, _ = rows.iloc[-1]
+    rows.loc[len(rows)] = [user, item, np.nan]
+    model = fit(rows, **settings("RMCEN") | {"epochs": 1})
+    assert model.explain(user, "i0")["item_id"].nunique() == 9
 
 
 def test_events_reach_the_model_from_frames_and_through_atomic_files():

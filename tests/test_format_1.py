@@ -1,12 +1,16 @@
 """Folders of format 1 against the scores that release 0.6.0 gave for them."""
 
 import json
+import pickle
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from tiny import tiny_data
 
+import recbole_rmcen
 from recbole_rmcen import UserError, load
+from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
 
 RUNS = Path(__file__).with_name("runs")
 EXPECTED = json.loads(Path(__file__).with_name("format_1_scores.json").read_text())
@@ -37,6 +41,15 @@ def test_known_users_visitors_parts_and_new_items_keep_their_scores(name, is_sav
     model.add_items(pd.DataFrame([expected["triple"]], columns=["head", "relation", "tail"]))
     found = known(["new"]) + visitor(["new", items[0]], items[:3])
     assert found == pytest.approx(expected["new"], abs=1e-4)
+
+
+def test_recboles_pickles_of_earlier_releases_find_their_classes():
+    found = pickle.loads(b"crecbole_rmcen.models.rmcenplus\nRMCENPlus\n.")
+    assert found is recbole_rmcen.RMCENPlus
+    assert pickle.loads(b"crecbole_rmcen.data.dataset\nKnowledgeDataset\n.") is KnowledgeDataset
+    config, dataset = tiny_data([(1, 1), (1, 2)], [(1, 1, 9)], model="RMCENPlus")
+    del config.final_config_dict["back_neighbours"]
+    assert found(config, dataset).settings.back_neighbours == 256
 
 
 def test_exact_channels_cannot_do_without_histories():

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import OURS, QUICK, ROOT, held_out, python, toy_items, write_social_toy
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 import recbole_rmcen
 from recbole_rmcen import UserError, load
@@ -145,6 +145,17 @@ def test_saving_overwrites_nothing(trained):
     with pytest.raises(UserError, match="needs RMCEN or RMCENPlus, and this run is of BPR"):
         load(trained("BPR")).save("other")
     assert [str(path) for path in sorted(Path().rglob("*"))] == ["mine", "mine/config.yaml"]
+
+
+@pytest.mark.parametrize("name", ["C/columns", "candidates/columns", "C/starts"])
+def test_a_table_that_points_outside_itself_is_refused(trained, name):
+    folder = Path(shutil.copytree(trained("RMCENPlus"), "run"))
+    tables = load_file(folder / "tables.safetensors")
+    tables[name][3] = 10**6
+    save_file(tables, folder / "tables.safetensors")
+    (folder / "result.json").write_text('{"format": 2}')  # It has no checksums now.
+    with pytest.raises(UserError, match=r"do not belong together: .*the table"):
+        load(folder)
 
 
 @pytest.mark.parametrize("model", OURS)

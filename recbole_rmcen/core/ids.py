@@ -81,8 +81,9 @@ class IdMap:
             return self._by_cell[cell]
         if cell in self._rows:
             return None
+        # Ids are read without their outer spaces.
         # pandas saves 55 as 55.0 in a column that has gaps, and a Mac may take é apart.
-        text = unicodedata.normalize("NFC", _ZERO_DECIMALS.sub(r"\1", cell))
+        text = unicodedata.normalize("NFC", _ZERO_DECIMALS.sub(r"\1", cell.strip()))
         return text if text in self._rows else None
 
     def unescaped(self, cells: pd.Series) -> pd.Series:

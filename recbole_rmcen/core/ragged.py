@@ -9,6 +9,12 @@ if TYPE_CHECKING:
     import scipy.sparse as sp
 
 
+def check_rows(rows: np.ndarray, limit: int, what: str) -> None:
+    """The kernels check no index, so those from outside are checked first."""
+    if rows.size and not 0 <= rows.min() <= rows.max() < limit:
+        raise IndexError(f"{what} are not all among the {limit:,} rows that there are")
+
+
 class Ragged(NamedTuple):
     """A sparse matrix's pattern. SciPy's own takes as long to make as a request to answer."""
 

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from recbole_rmcen.core.errors import UserError, counted
+from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.ids import IdMap
 from recbole_rmcen.evaluation.calibration import calibrate
 from recbole_rmcen.evaluation.holdout import distinct_positives, hold_out
 from recbole_rmcen.evaluation.metrics import auc
 from recbole_rmcen.files import run_folder
+from recbole_rmcen.files.rules.ratings import Scale
 from recbole_rmcen.files.tables.data import TABLE_OPTIONS, Data, read_data
 from recbole_rmcen.files.tables.reading import Source
 from recbole_rmcen.pipeline.building import trainer_for
@@ -72,13 +74,23 @@ def fit(
     return Recommender(model)
 
 
+def _without_overruled(data: Data) -> Events:
+    """As in an import, a low rating outweighs a row of the same pair that has no rating."""
+    events = data.events
+    if not data.rating_scale:
+        return events
+    is_rated = Scale(*data.rating_scale).holds(events.ratings)
+    pairs = events.users.astype(np.int64) << 32 | events.items
+    return events[is_rated | ~np.isin(pairs, pairs[is_rated & ~events.is_positive])]
+
+
 def _fitted(data: Data, settings: Settings) -> Fitted:
     catalogue = data.catalogue
     if not settings["use_social"]:
         catalogue = replace(catalogue, friendships=None)
     dataset = KnowledgeDataset.of(RunConfig(settings), catalogue)
     generator = np.random.default_rng(settings["seed"])
-    positives = distinct_positives(data.events, generator)
+    positives = distinct_positives(_without_overruled(data), generator)
     rest, held = hold_out(positives, data.events, dataset.item_num, generator)
     make_sampler(dataset, positives, settings["train_neg_sample_args"]["distribution"])
     log.info(
@@ -92,7 +104,7 @@ def _fitted(data: Data, settings: Settings) -> Fitted:
 
     log.info(f"Training again on all positives, up to epoch {first.best_epoch}.")
     final = trainer_for(dataset, Splits(positives, held, held[:0]))
-    final.model.start_from(first.model)
+    final.model.start_from(first.model, first.best_epoch)
     final.run_for(first.best_epoch)
     calibration, is_negative = calibrate(held.labels, scores), held.labels == 0
     if not final.model.keeps_its_scale:

@@ -102,6 +102,8 @@ def _plan(
 def _finished(folder: Path, config_files: ConfigFiles, flags: Settings) -> dict[str, Any]:
     saved = run_folder.RunFolder(folder)
     saved.check_sizes()
+    if "test" not in saved.arrays(run_folder.DATA):
+        raise UserError(f"{folder} is a saved model, and no run to resume. Choose another --out.")
     if config_files or flags:
         settings = resuming.resumed_settings(folder, config_files, flags)
         resuming.check_same_settings(folder, settings, is_finished=True)

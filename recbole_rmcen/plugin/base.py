@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recbole_rmcen.core.rows import Rows
+from recbole_rmcen.files.run_folder import OF_OLDER_RUNS
 from recbole_rmcen.ops import distributed
 from recbole_rmcen.ops.batch_index import distinct_members
 from recbole_rmcen.recommender.scorer import Scorer
@@ -88,7 +89,9 @@ class TorchRecommender(KnowledgeRecommender):
         super().__init__(config, dataset)
         self.LABEL = config["LABEL_FIELD"]
         keys = self.settings_class.model_fields
-        self.settings = self.settings_class(**{key: config[key] for key in keys})
+        # The Config in one of RecBole's checkpoints may be older than a setting.
+        given = {key: config[key] if key in config else OF_OLDER_RUNS.get(key) for key in keys}
+        self.settings = self.settings_class(**given)
         self.reg_weight = self.settings.reg_weight
         if isinstance(self.settings, BaselineSettings) and self.settings.scale_reg_weight:
             # One prior for all data: it weighs less against the mean of more rows.
@@ -174,7 +177,7 @@ class TorchRecommender(KnowledgeRecommender):
         """How it weighs the triples that are marked as false, if it has weights for triples."""
         return None
 
-    def start_from(self, trained: Self) -> None:
+    def start_from(self, trained: Self, epochs: int) -> None:
         """Take over what need not be learnt again from a few more rows."""
 
     # A change of mode, weights or device makes the tables stale.

@@ -41,10 +41,8 @@ def fit_features(
         channels += [] if data.friends is None else [FriendWalks(data.history, data.friends)]
     else:
         listed = tables.listed_channels(groups, paths, data.friends is not None)
-        found = tables.channel_tables(
-            usage, paths, listed, settings["back_neighbours"]
-        ) | friend_tables(data)
-        channels = [TableChannels(listed, found, data.n_items), vectors]
+        found = tables.channel_tables(usage, paths, listed, settings["back_neighbours"])
+        channels = [TableChannels(listed, found | friend_tables(data), data.n_items), vectors]
     return Features(channels, of_items, data.friends, groups)
 
 
@@ -74,10 +72,8 @@ def from_weights(
     data: TrainingData, settings: Settings, weights: Mapping[str, np.ndarray]
 ) -> RMCENPlusScorer:
     """For a folder that has no tables: one of format 1, or one with exact channels."""
-    usage, is_exact = (
-        tables.Usage.of(data.history, weights[BASIS]),
-        has_exact_channels(data, settings),
-    )
+    usage = tables.Usage.of(data.history, weights[BASIS])
+    is_exact = has_exact_channels(data, settings)
     tracer = Tracer(data, weights, settings["n_layers"], as_sets=False)
     return _scorer(data, settings, usage, KGPaths(data), tracer, is_exact, with_visitors=True)
 

@@ -2,11 +2,11 @@
 
     v_i   = Σ_l z_l   over the hops l = 0..L from item i itself
     v_u   = Σ_j v_j / n^¾   over the n items of the history; in training, without the target
-    score = (1 - w) head(channels(history)_i, tastes(history), traits_i) + w v_u · v_i
+    score = (1 - w) head(channels(history)_i, traits(history), traits_i) + w v_u · v_i
 
 The head is fitted on training positives that are hidden a tenth at a time: roughly for the first
 epoch, and in full from the second. The epochs train the vectors with RMCEN's loss.
-docs/rmcenplus.md has the details.
+This class only trains: every score comes from scorer.py. docs/rmcenplus.md has the details.
 """
 
 from typing import Annotated, Any, Literal, Self
@@ -111,9 +111,9 @@ class RMCENPlus(ContrastiveRecommender):
             self._fit_head(is_rough=epoch == 0 and not is_last)
         self._cache = Cache() if epoch < 2 or not self._cache else self._cache
 
-    def start_from(self, trained: Self) -> None:
-        """The head has always been fitted on fewer rows than it is used with."""
-        if trained.paths.is_exact != self.paths.is_exact:
+    def start_from(self, trained: Self, epochs: int) -> None:
+        """The head, unless it is the rough one. It always learns from fewer rows than it serves."""
+        if epochs < 2 or trained.paths.is_exact != self.paths.is_exact:
             return
         self.paths.head.load_state_dict(trained.paths.head.state_dict())
         self.paths.fit_basis(int(torch.randint(2**31, ())))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.ragged import check_rows
 from recbole_rmcen.files import run_folder
 from recbole_rmcen.plus.candidates import Retriever
 from recbole_rmcen.plus.channels import Channel, Channels, Table, TableChannels, VectorChannels
@@ -54,8 +55,9 @@ def restore(data: TrainingData, settings: Settings, saved: Files) -> RMCENPlusSc
     tables = {name: Table(*(arrays[f"{name}/{part}"] for part in Table._fields)) for name in names}
     of_items = {name: each for name, each in arrays.items() if "/" not in name}
     of_items["basis"], vectors = weights[BASIS], of_items.pop("vectors")
-    if {len(each) for each in (vectors, *of_items.values())} != {data.n_items}:
-        raise ValueError(f"{run_folder.TABLES} has other items")
+    spans = np.array(described["spans"], np.int64).reshape(-1, 2)
+    _check(tables, [vectors, *of_items.values()], data)
+    check_rows(spans, min(of_items[end].shape[1] for end in ("onward", "back")) + 1, "the spans")
     if data.friends is not None:
         from recbole_rmcen.plus.fitting import friend_tables
 
@@ -65,7 +67,8 @@ def restore(data: TrainingData, settings: Settings, saved: Files) -> RMCENPlusSc
     of_tables, of_vectors = (
         [Channel(**each) for each in described[key]] for key in ("of_tables", "of_vectors")
     )
-    spans = np.array(described["spans"], np.int64).reshape(-1, 2)
+    if any((each.start == "friends") != (each.onward == "friends") for each in of_tables):
+        raise ValueError(f"a channel in {run_folder.CHANNELS} takes users for items")
     channels: list[Channels] = [
         TableChannels(of_tables, tables, data.n_items),
         VectorChannels(of_vectors, of_items.pop("onward"), of_items.pop("back"), spans),
@@ -74,3 +77,15 @@ def restore(data: TrainingData, settings: Settings, saved: Files) -> RMCENPlusSc
     retriever = Retriever(retrieved, popularity) if retrieved else None
     relations = np.array(described["relations"], np.int64)
     return RMCENPlusScorer(data, settings, weights, vectors, features, retriever, relations)
+
+
+def _check(tables: dict[str, Table], of_items: list[np.ndarray], data: TrainingData) -> None:
+    n_rows = {len(each) for each in of_items} | {len(each.starts) - 1 for each in tables.values()}
+    if n_rows != {data.n_items}:
+        raise ValueError(f"{run_folder.TABLES} has other items")
+    for name, (starts, columns, values) in tables.items():
+        is_whole = starts[0] == 0 and starts[-1] == len(columns) == len(values)
+        if not is_whole or (np.diff(starts) < 0).any():
+            raise ValueError(f"the table {name} has entries that are in no row")
+        width = data.n_items if name == _CANDIDATES else data.n_entities
+        check_rows(columns, width, f"the columns of the table {name}")

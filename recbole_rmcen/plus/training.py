@@ -43,10 +43,8 @@ class PathModel(nn.Module):
         """With the basis that the state has now."""
         basis = self.channels.get_buffer("basis").float().cpu().numpy()
         if not np.array_equal(basis, self.usage.basis):
-            self.usage, (first, _, *rest) = (
-                self.usage._replace(basis=basis.copy()),
-                self.features.channels,
-            )
+            self.usage = self.usage._replace(basis=basis.copy())
+            first, _, *rest = self.features.channels
             channels = [first, vector_channels(self.usage, self.kg, self.groups), *rest]
             of_items = {**self.features.of_items, "basis": self.usage.basis}
             self.features = Features(channels, of_items, self.data.friends, self.groups)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_rmcen.core.events import Events
-from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.core.ragged import Ragged, check_rows
 from recbole_rmcen.recommender.scorer import TrainingData
 
 RatingScale = tuple[float, float] | None
@@ -40,8 +40,8 @@ class KnownUsers:
         self.events, self._positives = events, data.positives
         """By user, and then as in the files."""
         self.seen = Ragged.of_sizes(np.bincount(events.users, minlength=data.n_users), events.items)
-        if self.seen.n_owners > data.n_users or events.items.max(initial=0) >= data.n_items:
-            raise ValueError("the events have other users or items")
+        check_rows(events.users, data.n_users, "the events' users")
+        check_rows(events.items, data.n_items, "the events' items")
         self.is_cold = data.positives.sizes == 0
         """For each user, whether the model has nothing to go on."""
         if (friends := data.friends) is not None:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from recbole_rmcen.core.catalogue import Catalogue
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.core.ragged import Ragged, check_rows
 from recbole_rmcen.core.top import Scored
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ class TrainingData:
     def of(cls, catalogue: Catalogue, users: np.ndarray, items: np.ndarray) -> "TrainingData":
         """The pairs are the positives."""
         n_users, n_items = catalogue.count("users"), catalogue.count("items")
-        if users.max(initial=0) >= n_users or items.max(initial=0) >= n_items:
-            raise ValueError("the rows have other users or items")
+        check_rows(users, n_users, "the users")
+        check_rows(items, n_items, "the items")
         positives, n_entities = Ragged.of_pairs(users, items, n_users), catalogue.count("entities")
         return cls(n_items, n_entities, catalogue.triples, positives, catalogue.friendships)
 
@@ -68,6 +68,7 @@ class TrainingData:
 
     def by_user(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, Histories, Ragged]:
         """Some pairs' order by user; and in that order, the users and the items of each."""
+        check_rows(items, self.n_items, "the items")
         order = np.argsort(users, kind="stable")
         distinct, sizes = np.unique(users, return_counts=True)
         return order, self.histories(distinct), Ragged.of_sizes(sizes, items[order])
@@ -81,6 +82,7 @@ class TrainingData:
     def friends(self) -> Ragged | None:
         if self.friendships is None:
             return None
+        check_rows(self.friendships, self.n_users, "the friends")
         return Ragged.of_pairs(self.friendships[:, 0], self.friendships[:, 1], self.n_users)
 
     def with_items(self, n_new: int, triples: np.ndarray) -> "TrainingData":

@@ -6,6 +6,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook, wrap_function_wrapper
 
+from recbole_rmcen.plugin.registry import old_pickles
 from recbole_rmcen.plugin.registry.catalogue import MODELS
 
 _DATASET = "recbole_rmcen.plugin.data.dataset:KnowledgeDataset"
@@ -19,6 +20,7 @@ def install() -> None:
     register_post_import_hook(_add_defaults, "recbole.config.configurator")
     _add_companion("recbole.data.dataset", "Dataset", _DATASET)
     _add_companion("recbole.trainer", "Trainer", _TRAINER)
+    old_pickles.install(_DATASET)
 
 
 def _add_models(package: Any) -> None:
