@@ -12,20 +12,21 @@ of its difference from the first, on the same splits.
 
 import argparse
 import sys
-from typing import Any, get_args
+from typing import Any
 
 import pandas as pd
 from joblib import Parallel, delayed
 
 from recbole_rmcen.cli.flags import parse_settings
 from recbole_rmcen.pipeline.building import set_up
-from recbole_rmcen.plugin.config.files import Settings
+from recbole_rmcen.plugin.config.files import Settings, packaged, read_settings
 from recbole_rmcen.plugin.config.resolve import resolve
-from recbole_rmcen.plus.model import Group
+
+GROUPS = read_settings(packaged("properties", "RMCENPlus"))["channels"]
 
 
 def without(*groups: str) -> list[Settings]:
-    return [{"channels": [kept for kept in get_args(Group) if kept != gone]} for gone in groups]
+    return [{"channels": [kept for kept in GROUPS if kept != gone]} for gone in groups]
 
 
 STUDIES: dict[str, tuple[str, list[Settings]]] = {
@@ -46,13 +47,13 @@ STUDIES: dict[str, tuple[str, list[Settings]]] = {
         [
             {"latent_weight": 0},
             {"latent_weight": 1},
-            *without(*get_args(Group)),
+            *without(*GROUPS),
             {"use_attention": True},
             {"contrast": "both"},
         ],
     ),
     "exact": ("RMCENPlus", [{"rank_all_items_up_to": None}, {"exact_channels_up_to": None}]),
-    "minor-channels": ("RMCENPlus", without("traits", "neighbours", "spectrum", "communities")),
+    "minor-channels": ("RMCENPlus", without("traits", "lift", "spectrum", "communities")),
     "temperature": (
         "RMCEN",
         [

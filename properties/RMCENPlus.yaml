@@ -1,5 +1,5 @@
 # RMCENPlus's defaults, the same for every data set. docs/rmcenplus.md explains them.
-channels: [cooccurrence, neighbours, knowledge, spectrum, communities, taste, length, traits]
+channels: [cooccurrence, lift, knowledge, spectrum, communities, taste, length, traits]
 candidates: 128            # the items that the head ranks; more for long lists and dense data
 back_neighbours: 64        # the most entries that a channel reads for each candidate
 rank_all_items_up_to: 0    # in a catalogue of at most this size, every item is a candidate

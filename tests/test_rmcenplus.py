@@ -37,6 +37,7 @@ from recbole_rmcen.recommender.scorer import Histories, TrainingData
 GROUPS = [
     "cooccurrence",
     "neighbours",
+    "lift",
     "knowledge",
     "spectrum",
     "communities",

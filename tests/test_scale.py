@@ -51,6 +51,8 @@ def test_the_channels_equal_their_dense_formulas(seed):
     expected |= {"K shares": shares @ others, "K rare": rare @ others}
     expected |= {"friends": near, "friends C": near @ walk}
     popularity = history.sum(0)
+    lifts = np.log(np.maximum(walk * popularity.sum() / np.maximum(popularity, 1), 1))
+    np.testing.assert_allclose(found["lift"] * 9 / 1e-3, shares @ lifts, atol=1e-5)
     heads = np.argsort(-popularity, kind="stable")
     reached = (walk @ walk)[:, heads] / np.maximum(popularity[heads], 1)
     once = paths.usage.communities[:, 0]

@@ -33,6 +33,7 @@ from recbole_rmcen.rmcen.propagation import Hops, ItemPropagation
 Group = Literal[
     "cooccurrence",
     "neighbours",
+    "lift",
     "knowledge",
     "spectrum",
     "communities",

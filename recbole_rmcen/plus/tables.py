@@ -108,6 +108,8 @@ def listed_channels(groups: Collection[str], paths: KGPaths, has_friends: bool) 
             ]
     if "neighbours" in groups:
         listed += [Channel("C rare", USERS, "rare", "C")]
+    if "lift" in groups:
+        listed += [Channel("lift", USERS, onward="lift")]
     if has_friends:
         listed += [
             Channel("friends", FRIEND, "friends", "friends"),
@@ -129,10 +131,25 @@ def channel_tables(
     for name in used & paths.steps.keys():
         own = paths.steps[name]
         found |= {name: own.there, f"{name}.back": own.back, f"{name}.returns": own.returns}
+    if "lift" in used:
+        found["lift"] = _log_lifts(step, usage.popularity)
     if "CK" in used:
         found["CK"] = pruned_product(step, found[ANY], n_kept)
         found["KC.back"] = pruned_product(back, found[f"{ANY}.back"], n_back)
     return {name: as_table(found[name]) for name in sorted(found)}
+
+
+def _log_lifts(step: sp.csr_array, popularity: np.ndarray) -> sp.csr_array:
+    """The log of how many times its share of all positives an item gets from the step, if more.
+
+    A sum of logs asks many items of a history to agree, where a sum of shares is swayed by one.
+    They are scaled so that the head sees the log of 1 + their mean.
+    """
+    lifts = step.copy()
+    logs = np.log(np.maximum(step.data * popularity.sum() / popularity[step.indices], 1))
+    lifts.data = (logs * SMALLEST_SHARE / len(popularity)).astype(np.float32)
+    lifts.eliminate_zeros()
+    return lifts
 
 
 def vector_channels(usage: Usage, paths: KGPaths, groups: Collection[str]) -> VectorChannels:
