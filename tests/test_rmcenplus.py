@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import islice
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -30,21 +31,12 @@ from recbole_rmcen.plugin.config.resolve import resolve
 from recbole_rmcen.plus import cache, features, ranker, walks
 from recbole_rmcen.plus.head import Head
 from recbole_rmcen.plus.holdout import folds
+from recbole_rmcen.plus.model import Group
 from recbole_rmcen.plus.scorer import RMCENPlusScorer
 from recbole_rmcen.plus.training import PathModel
 from recbole_rmcen.recommender.scorer import Histories, TrainingData
 
-GROUPS = [
-    "cooccurrence",
-    "neighbours",
-    "lift",
-    "knowledge",
-    "spectrum",
-    "communities",
-    "taste",
-    "length",
-    "traits",
-]
+GROUPS = get_args(Group)
 
 
 def dense(pairs, shape):

@@ -9,7 +9,7 @@ from recbole_rmcen.ops import distributed
 from recbole_rmcen.ops.sparse import distinct
 
 
-class Members(NamedTuple):
+class BatchIndex(NamedTuple):
     """Counting through the users and then the items, each member has a place."""
 
     users: Tensor
@@ -22,9 +22,11 @@ class Members(NamedTuple):
     """The number of members of the whole batch, and where ours stand among them."""
 
 
-def members(users: Tensor, items: Tensor, n_users: int, n_items: int, whole: bool) -> Members:
+def batch_index(
+    users: Tensor, items: Tensor, n_users: int, n_items: int, whole: bool
+) -> BatchIndex:
     """`items` has the positives above the negatives. Every process gets the same batch, and takes
-    every so-manieth row. With `whole`, it takes the members of the other rows too.
+    its share of the rows. With `whole`, it takes the members of the other rows too.
     """
     ids, limit = torch.cat([users[None], items + n_users]), n_users + n_items
     used, places, n_first, counts = _each_once(ids, limit)
@@ -41,22 +43,22 @@ def members(users: Tensor, items: Tensor, n_users: int, n_items: int, whole: boo
         is_ours = first_row[chosen] % distributed.size == distributed.rank
         counts = is_ours if counts is None else is_ours & counts
         in_batch, used = (len(used), chosen), used[chosen]
-    return Members(used[:n_first], used[n_first:] - n_users, places, counts, in_batch)
+    return BatchIndex(used[:n_first], used[n_first:] - n_users, places, counts, in_batch)
 
 
-def distinct_members(ids: Tensor, limit: int) -> tuple[Tensor, Tensor, int]:
+def distinct_ids(ids: Tensor, limit: int) -> tuple[Tensor, Tensor, int]:
     """The distinct ids, each id's place, and how many are of the first row, which are the least."""
     used, places = distinct(ids, limit)
     return used, places, int(places[0].max()) + 1 if ids.numel() else 0
 
 
 def _each_once(ids: Tensor, limit: int) -> tuple[Tensor, Tensor, int, Tensor | None]:
-    """As `distinct_members`, and which of the ids are no repeats.
+    """As `distinct_ids`, and which of the ids are no repeats.
 
     A GPU would have to stop to say how many are distinct, so there the repeats stay, unused.
     """
     if _may_count(ids):
-        return *distinct_members(ids, limit), None
+        return *distinct_ids(ids, limit), None
     positions = torch.arange(ids.numel(), device=ids.device)
     places = _least(ids, positions, limit)[ids]
     return ids.ravel(), places, ids.shape[1], places.ravel() == positions

@@ -15,7 +15,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.files.run_folder import OF_OLDER_RUNS
 from recbole_rmcen.ops import distributed
-from recbole_rmcen.ops.batch_index import distinct_members
+from recbole_rmcen.ops.batch_index import distinct_ids
 from recbole_rmcen.recommender.scorer import Scorer
 
 Size = Annotated[int, Field(ge=1, le=4096)]
@@ -91,7 +91,7 @@ class TorchRecommender(KnowledgeRecommender):
         keys = self.settings_class.model_fields
         # The Config in one of RecBole's checkpoints may be older than a setting.
         given = {key: config[key] if key in config else OF_OLDER_RUNS.get(key) for key in keys}
-        self.settings = self.settings_class(**given)
+        self.settings = self.settings_class.model_validate(given)
         self.reg_weight = self.settings.reg_weight
         if isinstance(self.settings, BaselineSettings) and self.settings.scale_reg_weight:
             # One prior for all data: it weighs less against the mean of more rows.
@@ -148,7 +148,7 @@ class TorchRecommender(KnowledgeRecommender):
         third result has the places of each row's user and item.
         """
         ids = [batch[self.USER_ID], batch[self.ITEM_ID] + self.n_users]
-        used, places, n_users = distinct_members(torch.stack(ids), self.n_users + self.n_items)
+        used, places, n_users = distinct_ids(torch.stack(ids), self.n_users + self.n_items)
         return used[:n_users], used[n_users:] - self.n_users, places
 
     def adapted_values(self) -> dict[str, float]:

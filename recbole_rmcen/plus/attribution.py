@@ -42,11 +42,11 @@ def _head_parts(
     features, people = scorer.features, Histories(np.array([user]), Ragged.of([history]))
     end = features.of(people, Ragged.of([np.array([item])]))[0].astype(float)
     start, n_channels, shares = end.copy(), len(features.listed), features.of_items["shares"]
-    usual = shares @ features.tastes(1) / shares.sum()
-    of_tastes = slice(n_channels, n_channels + len(usual))
+    usual = shares @ features.user_features(1) / shares.sum()
+    of_user = slice(n_channels, n_channels + len(usual))
     start[:n_channels] = 0
     if len(history):
-        start[of_tastes] = usual
+        start[of_user] = usual
     effects = scorer.ranker.effects(start, end)
     yield parts("prior", scorer.ranker(start[None]))
 
@@ -64,9 +64,9 @@ def _head_parts(
             source = "friend" if channel.kind == FRIEND else "item"
             yield parts(channel.kind, by_source, **{source: sources})
     if len(usual) and len(history):
-        gaps = features.tastes(user)[history] - usual
+        gaps = features.user_features(user)[history] - usual
         sums = gaps.sum(0)
-        yield parts("taste", (gaps / np.where(sums, sums, 1)) @ effects[of_tastes], item=history)
+        yield parts("taste", (gaps / np.where(sums, sums, 1)) @ effects[of_user], item=history)
 
 
 def _terms(whole: Starts) -> Starts:

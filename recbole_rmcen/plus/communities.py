@@ -25,9 +25,8 @@ def community_shares(history: sp.csr_array) -> np.ndarray:
     members = np.zeros((len(popularity), len(heads)), np.float32)
     members[heads, np.arange(len(heads))] = 1 / np.maximum(popularity[heads], 1)
     reached = step(step(members))
-    members = np.eye(len(heads), dtype=np.float32)[reached.argmax(1)] * reached.any(
-        1, keepdims=True
-    )
+    members = np.eye(len(heads), dtype=np.float32)[reached.argmax(1)]
+    members *= reached.any(1, keepdims=True)
     return np.stack([once := step(members), step(once)], axis=1)
 
 

@@ -25,22 +25,21 @@ class Features:
         friends: Ragged | None,
         groups: Collection[str],
     ) -> None:
-        """`of_items` has a row for each item in `popularity`, `traits` and `tastes`."""
+        """`of_items` has a row for each item in `popularity`, `traits` and `user_features`."""
         self.channels, self.of_items, self.friends = channels, of_items, friends
         self.listed = [each for some in channels for each in some.listed]
-        self.traits, self._tastes = of_items["traits"], of_items["tastes"]
+        self.traits, self._user_features = of_items["traits"], of_items["user_features"]
         self._rarity = (1 / (of_items["popularity"] + 1)).astype(np.float32)
         self._has_length = "length" in groups
-        self.size = (
-            len(self.listed) + self._tastes.shape[1] + self._has_length + self.traits.shape[1]
-        )
+        n_of_user = self._user_features.shape[1] + self._has_length
+        self.size = len(self.listed) + n_of_user + self.traits.shape[1]
 
     def of(self, people: Histories, items: Ragged) -> np.ndarray:
         """Pairs by features."""
         starts = self.starts(people)
-        means = pooled(*people.items, starts.weights[0], self._tastes)
-        if "visitor_tastes" in self.of_items:
-            of_visitors = pooled(*people.items, starts.weights[0], self.tastes(0))
+        means = pooled(*people.items, starts.weights[0], self._user_features)
+        if "visitor_user_features" in self.of_items:
+            of_visitors = pooled(*people.items, starts.weights[0], self.user_features(0))
             means = np.where(people.users[:, None] > 0, means, of_visitors)
         lengths = people.items.starts if self._has_length else people.items.starts[:0]
         scale = len(self.traits) / SMALLEST_SHARE
@@ -68,11 +67,13 @@ class Features:
     def masses(self, starts: Starts, items: Ragged) -> np.ndarray:
         return np.concatenate([each.masses(starts, items) for each in self.channels])
 
-    def tastes(self, user: int) -> np.ndarray:
+    def user_features(self, user: int) -> np.ndarray:
         """Items by kinds. A history's are the mean of its items'. In a model of format 1, a
         visitor has others than a known user.
         """
-        return self._tastes if user else self.of_items.get("visitor_tastes", self._tastes)
+        if user:
+            return self._user_features
+        return self.of_items.get("visitor_user_features", self._user_features)
 
 
 @kernel

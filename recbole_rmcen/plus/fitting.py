@@ -87,7 +87,7 @@ def with_items(scorer: RMCENPlusScorer, data: TrainingData) -> RMCENPlusScorer:
     sums = {name: of_items[name] for name in tables.Usage._fields[:-1]}
     usage = tables.Usage(**sums, step=step).with_items(data.n_items)
     paths, tracer = KGPaths(data, scorer.relations), scorer.tracer.with_items(data)
-    how = not isinstance(channels, TableChannels), "visitor_tastes" in of_items
+    how = not isinstance(channels, TableChannels), "visitor_user_features" in of_items
     return _scorer(data, scorer.settings, usage, paths, tracer, *how)
 
 

@@ -125,16 +125,14 @@ class RMCENPlus(ContrastiveRecommender):
             self.begin_epoch(0, is_last=True)
         # Each row has a history of its own, without its target, so each is a user of its own.
         rows = torch.arange(len(interaction), device=self.history_sizes.device)
-        members = self.members(rows, len(rows), interaction)
+        index = self.index(rows, len(rows), interaction)
         of_items = self._item_hops()
-        ids = (interaction[field][members.users] for field in (self.USER_ID, self.ITEM_ID))
+        ids = (interaction[field][index.users] for field in (self.USER_ID, self.ITEM_ID))
         both = zip(self._others_in_history(of_items, *ids), of_items, strict=True)
-        hops = Hops(
-            *(torch.cat([own, table.index_select(0, members.items)]) for own, table in both)
-        )
+        hops = Hops(*(torch.cat([own, table.index_select(0, index.items)]) for own, table in both))
 
-        vectors, contrast = self.contrast(hops, members)
-        margins = losses.margins(_summed(vectors), members.places)
+        vectors, contrast = self.contrast(hops, index)
+        margins = losses.margins(_summed(vectors), index.places)
         return self.joint_loss(margins, contrast, len(rows))
 
     def predict(self, interaction: Interaction) -> Tensor:

@@ -188,7 +188,7 @@ def candidate_table(usage: Usage, paths: KGPaths, groups: Collection[str]) -> Ta
 def item_features(
     usage: Usage, paths: KGPaths, groups: Collection[str], with_visitors: bool = False
 ) -> dict[str, np.ndarray]:
-    """`traits` are of the scored item, and `tastes` are averaged over a history."""
+    """`traits` are of the scored item, and `user_features` are averaged over a history."""
     popularity = usage.popularity
     traits, of_kg = [np.log1p(popularity)], []
     if "traits" in groups:
@@ -203,12 +203,15 @@ def item_features(
     def columns(listed: list[np.ndarray]) -> np.ndarray:
         return np.ascontiguousarray(np.reshape(listed, (-1, len(popularity))).T, np.float32)
 
-    def tastes(n_others: np.ndarray) -> np.ndarray:
+    def user_features(n_others: np.ndarray) -> np.ndarray:
         return columns([np.log1p(n_others), n_others == 0, *of_kg] if "taste" in groups else [])
 
     found = dict(zip(usage._fields[:-1], usage, strict=False))
-    found |= {"traits": columns(traits + of_kg), "tastes": tastes(np.maximum(popularity - 1, 0))}
-    return found | ({"visitor_tastes": tastes(popularity)} if with_visitors else {})
+    found |= {
+        "traits": columns(traits + of_kg),
+        "user_features": user_features(np.maximum(popularity - 1, 0)),
+    }
+    return found | ({"visitor_user_features": user_features(popularity)} if with_visitors else {})
 
 
 def as_table(matrix: sp.csr_array | np.ndarray) -> Table:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
 from recbole_rmcen.ops import distributed, losses
-from recbole_rmcen.ops.batch_index import Members
+from recbole_rmcen.ops.batch_index import BatchIndex
 from recbole_rmcen.rmcen import views
 from recbole_rmcen.rmcen.propagation import Hops
 
@@ -46,15 +46,15 @@ class Contrast(nn.Module):
         else:
             self.temperature = settings.temperature
 
-    def forward(self, hops: Hops, members: Members) -> tuple[Tensor, Tensor]:
+    def forward(self, hops: Hops, index: BatchIndex) -> tuple[Tensor, Tensor]:
         """The mean of each hop and its view, and this process's part of λ1 CL."""
-        n_users = len(members.users)
+        n_users = len(index.users)
         sides = {"users": slice(n_users), "items": slice(n_users, None)}
         chosen = [rows for side, rows in sides.items() if self.settings.contrast in (side, "both")]
         if not chosen:
             return hops.vectors, hops.vectors.new_zeros(())
-        offsets = self._offsets(hops.vectors, members)
-        term_of_views = partial(self._term, hops, members, offsets, chosen)
+        offsets = self._offsets(hops.vectors, index)
+        term_of_views = partial(self._term, hops, index, offsets, chosen)
         if self._unsettled and self.training:
             self._settle(term_of_views)
         share = offsets.new_zeros(*hops.filled.shape, 1)
@@ -91,21 +91,21 @@ class Contrast(nn.Module):
         self._unsettled = False
         super()._load_from_state_dict(*args)
 
-    def _offsets(self, vectors: Tensor, members: Members) -> Tensor:
+    def _offsets(self, vectors: Tensor, index: BatchIndex) -> Tensor:
         settings = self.settings
         if not self.training:
             return torch.zeros_like(vectors)
         # Every process draws for the whole batch, so a member has the same view in each.
-        n_rows, ours = members.in_batch or (len(vectors), slice(None))
+        n_rows, ours = index.in_batch or (len(vectors), slice(None))
         drawn = views.draws(settings.view, vectors, n_rows, settings.view_dropout)[ours]
         if settings.view == "dropout":
             return views.feature_dropout(vectors, drawn, settings.view_dropout)
         return views.noise(vectors, drawn, settings.noise_eps)
 
-    def _term(self, hops: Hops, members: Members, offsets: Tensor, sides: list[slice]) -> Tensor:
+    def _term(self, hops: Hops, index: BatchIndex, offsets: Tensor, sides: list[slice]) -> Tensor:
         """λ1 times the sum over `sides` of the mean InfoNCE of that side's non-empty hops."""
         (vectors, filled), temperature = hops, self.temperature
-        counted = filled if members.counts_here is None else filled & members.counts_here[:, None]
+        counted = filled if index.counts_here is None else filled & index.counts_here[:, None]
         if self.settings.contrast_negatives == "hops":
             of_all = losses.contrast_hops(vectors, offsets, counted, temperature)
             terms = [of_all[rows] for rows in sides]

@@ -13,7 +13,7 @@ from recbole_rmcen.core.graph import Subgraph
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.rows import pair_matrix
 from recbole_rmcen.ops import losses
-from recbole_rmcen.ops.batch_index import Members, members
+from recbole_rmcen.ops.batch_index import BatchIndex, batch_index
 from recbole_rmcen.plugin.base import Depth, ModelSettings, Size, TorchRecommender, grown_batch
 from recbole_rmcen.plugin.capacity import BYTES_OF_A_WEIGHT, check_fit
 from recbole_rmcen.recommender.scorer import TrainingData
@@ -87,10 +87,10 @@ class ContrastiveRecommender(TorchRecommender):
     def entity_tables(self) -> tuple[Tensor, Tensor]:
         return self.triple_sums.tables(self.entity_embedding.weight, self.attention)
 
-    def members(self, users: Tensor, n_users: int, batch: Interaction) -> Members:
+    def index(self, users: Tensor, n_users: int, batch: Interaction) -> BatchIndex:
         items = torch.stack([batch[self.ITEM_ID], batch[self.NEG_ITEM_ID]])
         are_rivals = self.settings.contrast_negatives == "batch"
-        return members(users, items, n_users, self.n_items, whole=are_rivals)
+        return batch_index(users, items, n_users, self.n_items, whole=are_rivals)
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: each.cpu().numpy().copy() for name, each in self.state_dict().items()}

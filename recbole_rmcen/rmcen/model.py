@@ -55,10 +55,10 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
         return vectors[: len(users)], vectors[len(users) :]
 
     def batch_loss(self, interaction: Interaction) -> Tensor:
-        members = self.members(interaction[self.USER_ID], self.n_users, interaction)
-        halves, contrast = self.contrast(self._hops(members.users, members.items), members)
+        index = self.index(interaction[self.USER_ID], self.n_users, interaction)
+        halves, contrast = self.contrast(self._hops(index.users, index.items), index)
         # `halves` is e* / 2, so a score is four times their product.
-        margins = 4 * losses.margins(halves.flatten(1), members.places)
+        margins = 4 * losses.margins(halves.flatten(1), index.places)
         return self.joint_loss(margins, contrast, len(interaction))
 
     def scorer(self) -> RMCENScorer:

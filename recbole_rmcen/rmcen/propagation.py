@@ -1,6 +1,6 @@
 """The vector of every hop of users and items (Eq. 7-8), with no sampling.
 
-The tables here are sums whose last column is their divisor, as nn/triple_sums.py makes them.
+The tables here are sums whose last column is their divisor, as triple_sums.py makes them.
 """
 
 from collections.abc import Iterator

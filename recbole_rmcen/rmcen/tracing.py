@@ -100,8 +100,8 @@ class Tracer:
 
         edges = pair_matrix(data.triples[:, 0], data.triples[:, 2], (n_entities, n_entities))
         around = (edges + edges.T + sp.eye_array(n_entities, dtype=bool)).astype(float)
-        kin = row_means(around[n_known : data.n_items] @ row_means(around[:, :n_known]))
-        table[n_known : data.n_items] = kin @ table[:n_known]
+        related = row_means(around[n_known : data.n_items] @ row_means(around[:, :n_known]))
+        table[n_known : data.n_items] = related @ table[:n_known]
         graph = Subgraph.around_items(data.triples, data.n_items, n_entities, self.hops)
         weights = {**self.weights, _ENTITIES: table[graph.entities]}
         return Tracer(data, weights, self.hops, self._as_sets)

@@ -6,10 +6,10 @@ import sys
 import time
 from pathlib import Path
 
+import distributed_job
 import numpy as np
 import psutil
 import pytest
-import team_job
 import torch
 from helpers import QUICK, write_social_toy
 
@@ -34,20 +34,20 @@ def _on_loopback():
 @pytest.mark.slow
 def test_two_processes_do_what_one_does(tmp_path):
     data = write_social_toy(tmp_path) | QUICK | {"use_gpu": False}
-    command = [*TORCHRUN, team_job.__file__, json.dumps(data)]
+    command = [*TORCHRUN, distributed_job.__file__, json.dumps(data)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     (gradients, results, evaluated), of_second = (torch.load(f"{rank}.pt") for rank in (0, 1))
     assert of_second[1:] == [results, evaluated]
 
-    for case, *of_team in zip(team_job.CASES, gradients, of_second[0], strict=True):
-        alone = team_job.gradients(data | case)
+    for case, *of_team in zip(distributed_job.CASES, gradients, of_second[0], strict=True):
+        alone = distributed_job.gradients(data | case)
         assert alone[0][0].any()
         torch.testing.assert_close(of_team, [alone, alone], rtol=1e-4, atol=1e-6)
 
     assert sorted(path.name for path in Path("team").iterdir()) == ["RMCEN", "RMCENPlus"]
     assert evaluated["test"] == pytest.approx(results[0]["test"])
-    for settings, result in zip(team_job.RUNS, results, strict=True):
+    for settings, result in zip(distributed_job.RUNS, results, strict=True):
         alone = recbole_rmcen.train(settings["model"], **data | settings)
         assert (result["processes"], alone["processes"]) == (2, 1)
         assert result["files"].keys() == alone["files"].keys()

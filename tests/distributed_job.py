@@ -1,4 +1,4 @@
-"""What torchrun starts in test_team.py. Each process saves what it has computed."""
+"""What torchrun starts in test_distributed.py. Each process saves what it has computed."""
 
 import json
 import sys
