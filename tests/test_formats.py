@@ -1,4 +1,4 @@
-"""Folders of format 1 against the scores that release 0.6.0 gave for them."""
+"""Folders that earlier releases saved, against the scores that those releases gave for them."""
 
 import json
 import pickle
@@ -41,6 +41,21 @@ def test_known_users_visitors_parts_and_new_items_keep_their_scores(name, is_sav
     model.add_items(pd.DataFrame([expected["triple"]], columns=["head", "relation", "tail"]))
     found = known(["new"]) + visitor(["new", items[0]], items[:3])
     assert found == pytest.approx(expected["new"], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "n_events"),
+    [
+        ("format-2-RMCEN", {9: 1.57044, 17: 1.49226, 25: 1.33554}, 600),
+        ("format-2-RMCENPlus", {99: 7.38986, 29: 2.7864, 37: 2.59864}, 0),
+    ],
+)
+def test_a_saved_model_keeps_its_ids_added_item_events_and_scores(name, expected, n_events):
+    model = load(RUNS.with_name("models") / name)
+    top = model.recommend(items=[1, 5], k=3)
+    assert top.set_index("item_id")["score"].to_dict() == pytest.approx(expected, abs=1e-4)
+    assert len(model.explain(item=99, items=[1, 5])) > 1
+    assert len(model.events) == n_events
 
 
 def test_recboles_pickles_of_earlier_releases_find_their_classes():
