@@ -57,8 +57,8 @@ def latex(table: Table) -> str:
         return rf"\textbf{{{escaped}}}" if isinstance(cell, Bold) else escaped
 
     # tabulate has booktabs' rules only together with its own escaping.
-    cells = pd.DataFrame([map(text, row) for row in table.rows], columns=map(text, table.header))
-    grid = cells.to_latex(index=False, escape=False)
+    header, *rows = ([*map(text, row)] for row in [table.header, *table.rows])
+    grid = pd.DataFrame(rows, columns=header).to_latex(index=False, escape=False)
     caption = " ".join(map(text, [table.title + ".", *table.notes]))
     return (
         f"\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n"
