@@ -95,18 +95,13 @@ def visitor(given: dict[str, pd.DataFrame], folder: Path) -> list[str]:
     }
     ours, theirs = medians(calls).values()
     command = ["recommend", str(folder), "--items", ",".join(map(str, histories[0]))]
-    start = partial(
-        subprocess.run,
-        [sys.executable, "-m", "recbole_rmcen", *command],
-        check=True,
-        capture_output=True,
+    run = partial(subprocess.run, check=True, capture_output=True)
+    programs = {"ours": ["-m", "recbole_rmcen", *command], "pandas": ["-c", "import pandas"]}
+    starts = medians(
+        {n: [partial(run, [sys.executable, *p])] * _STARTS for n, p in programs.items()}
     )
-    (process,) = medians({"process": [start] * _STARTS}).values()
-    return [
-        f"{1e3 * ours:.2f} ms",
-        f"{1e3 * theirs:.2f} ms, {theirs / ours:.1f}×",
-        f"{process:.2f} s",
-    ]
+    cells = [f"{1e3 * ours:.2f} ms", f"{1e3 * theirs:.2f} ms, {theirs / ours:.1f}×"]
+    return cells + [f"{seconds:.2f} s" for seconds in starts.values()]
 
 
 def whole(given: dict[str, Any]) -> list[str]:
@@ -130,7 +125,11 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="Write data and models here, or find them here.")
     arguments = parser.parse_args()
     is_whole = arguments.job == "whole"
-    titles = ["fit", "lists", "both", "ALS"] if is_whole else ["ours", "ALS", "a new process"]
+    titles = (
+        ["fit", "lists", "both", "ALS"]
+        if is_whole
+        else ["ours", "ALS", "a new process", "import pandas"]
+    )
     row("data", *titles)
     row(*["---"] * (len(titles) + 1))
     with tempfile.TemporaryDirectory() as scratch:

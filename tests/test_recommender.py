@@ -110,6 +110,9 @@ def test_without_histories_nothing_of_a_user_is_saved(trained, model, settings):
 @pytest.mark.parametrize("model", [*OURS, "BPR", "CKAN"])
 def test_a_loaded_model_does_not_read_its_folder_again(trained, model):
     loaded, expected = load(shutil.copytree(trained(model), "run")), load(trained(model))
+    for path in Path("run").iterdir():  # In place, as a file that is mapped would notice.
+        with path.open("r+b") as file:
+            file.write(bytes(path.stat().st_size))
     shutil.rmtree("run")
     assert loaded.recommend(k=3).equals(expected.recommend(k=3))
     if model in OURS:

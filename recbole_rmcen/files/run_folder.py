@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -165,10 +166,16 @@ def _as_json(value: Any) -> bytes:
 
 
 def read_file(path: Path, parse: Callable[[bytes], Any]) -> Any:
-    try:
+    with _reading(path):
         return parse(path.read_bytes())
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+        raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (ValueError, TypeError, KeyError, yaml.YAMLError, SafetensorError) as error:
         raise UserError(f"{path} is damaged: {error}") from error
 
@@ -208,8 +215,7 @@ class RunFolder:
     def check(self) -> None:
         """Find a damaged file among those that have not been read."""
         for name in _CONTENT:
-            if name in self._files and name not in self._checked:
-                self._read(name, len)
+            self._check(name)
 
     def check_sizes(self) -> None:
         """Find a copy that was cut short, before a file is needed."""
@@ -217,7 +223,7 @@ class RunFolder:
         for name in filter(self._files.__contains__, _CONTENT):
             path = self.path / name
             if not path.exists() or path.stat().st_size != self._files[name].get("bytes"):
-                self._read(name, bytes)
+                self._check(name)
 
     def has(self, name: str) -> bool:
         return name in self._files or (self.path / name).exists()
@@ -258,18 +264,27 @@ class RunFolder:
         }
 
     def arrays(self, name: str) -> Arrays:
-        return self._read(name, safetensors.numpy.load)
+        """They are copied from the file once, while another thread takes its checksum."""
+        with ThreadPoolExecutor(1) as pool:
+            checking = pool.submit(self._check, name)
+            try:
+                with _reading(self.path / name):
+                    return safetensors.numpy.load_file(self.path / name)
+            finally:
+                checking.result()
 
     def _read(self, name: str, parse: Callable[[bytes], Any]) -> Any:
-        def checked(content: bytes) -> Any:
-            saved = self._files.get(name)
-            if saved and hashlib.sha256(content).hexdigest() != saved["sha256"]:
+        self._check(name)
+        return read_file(self.path / name, parse)
+
+    def _check(self, name: str) -> None:
+        if name in self._checked or not (saved := self._files.get(name)):
+            return
+        with _reading(path := self.path / name), path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != saved["sha256"]:
                 raise ValueError(
                     f"it is cut short, changed, or from another run or data set. It has "
-                    f"{len(content):,} bytes; this run saved {saved['bytes']:,}, with another "
+                    f"{file.tell():,} bytes; this run saved {saved['bytes']:,}, with another "
                     "checksum."
                 )
-            self._checked.add(name)
-            return parse(content)
-
-        return read_file(self.path / name, checked)
+        self._checked.add(name)
