@@ -157,7 +157,7 @@ def test_a_users_ban_holds_under_any_spelling_that_finds_the_user(run):
     assert by_user(top) == {"+4412345": {"66"}, "1": {"55"}}
 
 
-def test_saved_lists_serve_each_users_own_ban(trained):
+def test_candidates_leave_out_each_users_own_ban(trained):
     saved = load(trained("RMCENPlus"))
     whole = saved.recommend(["u1", "u2"], 48)
     first = whole.query("user_id == 'u1' and rank <= 4")["item_id"]

@@ -22,19 +22,17 @@ class GrownScorer(Scorer):
         self._grown, self._n_known = fitted.with_items(self.data), fitted.data.n_items
 
     def scores(self, people: Histories, items: Ragged) -> np.ndarray:
-        return self._of_both(self.fitted.scores, self._grown.scores, people, items)
+        return self._of_both(self.fitted.scores, people, items)
 
     def listed_scores(self, people: Histories, items: Ragged) -> np.ndarray:
-        return self._of_both(self.fitted.listed_scores, self._grown.listed_scores, people, items)
+        return self._of_both(self.fitted.listed_scores, people, items)
 
     def shortlist(self, people: Histories, hidden: Ragged, k: int) -> Scored:
         """No table leads to a new item, so each is a candidate for everyone."""
         has_new, n_people = self._has_new(people), len(people.users)
         new = Ragged.repeated(np.arange(self._n_known, self.data.n_items), n_people)
         eligible = new.without(hidden)
-        found = [
-            (np.arange(n_people), Scored(*eligible, self._grown.listed_scores(people, eligible)))
-        ]
+        found = [(np.arange(n_people), Scored(*eligible, self._grown.scores(people, eligible)))]
         for scorer, places, unwanted in (
             (self.fitted, np.flatnonzero(~has_new), hidden.where(hidden.values < self._n_known)),
             (self._grown, np.flatnonzero(has_new), hidden.union(new)),
@@ -72,12 +70,12 @@ class GrownScorer(Scorer):
         users, items = self.fitted.vectors()
         return users, np.r_[items, self._grown.vectors()[1][self._n_known :]]
 
-    def _of_both(self, fitted: Score, grown: Score, people: Histories, items: Ragged) -> np.ndarray:
+    def _of_both(self, fitted: Score, people: Histories, items: Ragged) -> np.ndarray:
         has_new = self._has_new(people)
         is_new = (items.values >= self._n_known) | has_new[items.owners]
         scores, plain = np.empty(len(items.values)), np.flatnonzero(~has_new)
         if is_new.any():
-            scores[is_new] = grown(people, items.where(is_new))
+            scores[is_new] = self._grown.scores(people, items.where(is_new))
         if not is_new.all():
             scores[~is_new] = fitted(people.rows(plain), items.where(~is_new).rows(plain))
         return scores
