@@ -1,14 +1,15 @@
 """The one ranker: the best entries of each of several lists."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from recbole_rmcen.core.kernels import kernel
 from recbole_rmcen.core.ragged import Ragged
 
-_NO_KEYS = np.zeros(0, np.int32)
+_NO_ITEMS = np.zeros(0, np.int32)
+_LOWEST = np.finfo(np.float32).min
 
 
 class Scored(NamedTuple):
@@ -44,64 +45,27 @@ class Scored(NamedTuple):
         """Each user's best k, in order. Of equal scores, the earlier item wins, but those in
         `last` lose to all others.
         """
-        keys = _NO_KEYS if self.items is None else self.items
-        if last is not None and self.items is None:
-            keys = np.zeros(len(self.scores), np.int32)
-            keys[self.starts[last.owners] + last.values] = 1
-        elif last is not None:
-            keys = keys + (self.lists.is_in(last) << 30).astype(np.int32)
-        starts, places = best_places(self.starts, self.scores, keys, min(k, len(self.scores)))
-        if self.items is None:
-            items = places - self.starts[:-1].repeat(np.diff(starts))
-            return Scored(starts, items.astype(np.int32), self.scores[places])
-        return Scored(starts, self.items[places], self.scores[places])
+        starts, best_items, best_scores = [0], [_NO_ITEMS], [self.scores[:0]]
+        for user, (start, stop) in enumerate(pairwise(self.starts.tolist())):
+            scores, lowest = self.scores[start:stop], _LOWEST
+            if k < stop - start:
+                sorting = scores.copy()
+                sorting.partition(-k)
+                lowest = max(sorting[-k], lowest)
+            (places,) = (scores >= lowest).nonzero()
+            items = places if self.items is None else self.items[start:stop][places]
+            keys = [items, -(scores := scores[places])]
+            if last is not None:
+                keys.insert(1, _are_among(items, last.row(user)))
+            best = np.lexsort(keys)[:k]
+            starts.append(starts[-1] + len(best))
+            best_items.append(items[best])
+            best_scores.append(scores[best])
+        items = np.concatenate(best_items, dtype=np.int32)
+        return Scored(np.array(starts, np.int64), items, np.concatenate(best_scores))
 
 
-@kernel
-def best_places(
-    starts: np.ndarray, scores: np.ndarray, keys: np.ndarray, k: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The places of each list's k highest scores, best first, and where each list's then start.
-
-    Of equal scores, the lower key wins, if there are keys, and then the earlier place.
-    """
-
-    def loses(one: int, other: int) -> bool:
-        if scores[one] != scores[other]:
-            return scores[one] < scores[other]
-        if len(keys) and keys[one] != keys[other]:
-            return keys[one] > keys[other]
-        return one > other
-
-    def sink(heap: np.ndarray, size: int, at: int, place: int) -> None:
-        """The worst of a heap is its first."""
-        while 2 * at + 1 < size:
-            child = 2 * at + 1
-            if child + 1 < size and loses(heap[child + 1], heap[child]):
-                child += 1
-            if not loses(heap[child], place):
-                break
-            heap[at], at = heap[child], child
-        heap[at] = place
-
-    ends = np.zeros(len(starts), np.int64)
-    places = np.empty(min(len(scores), k * (len(starts) - 1)), np.int64)
-    for row in range(len(starts) - 1):
-        heap, size, first, stop = places[ends[row] :], 0, starts[row], starts[row + 1]
-        while first < stop and size < k:
-            if scores[first] > -np.inf:
-                heap[size], size = first, size + 1
-            first += 1
-        for at in range(size // 2 - 1, -1, -1):
-            sink(heap, size, at, heap[at])
-        if size:
-            worst = scores[heap[0]]
-            for place in range(first, stop):
-                if scores[place] >= worst and loses(heap[0], place):
-                    sink(heap, size, 0, place)
-                    worst = scores[heap[0]]
-        for end in range(size - 1, 0, -1):
-            moved, heap[end] = heap[end], heap[0]
-            sink(heap, end, 0, moved)
-        ends[row + 1] = ends[row] + size
-    return ends, places[: ends[-1]]
+def _are_among(items: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """As `np.isin`, which takes several times as long on so few."""
+    others = np.sort(others)
+    return others.searchsorted(items, "right") > others.searchsorted(items)

@@ -48,10 +48,6 @@ class GrownScorer(Scorer):
             self.fitted.people_at_once, _NEW_AT_ONCE // (self.data.n_items - self._n_known) + 1
         )
 
-    @property
-    def is_quick(self) -> bool:
-        return False
-
     def n_blank(self, users: np.ndarray) -> int:
         return self.fitted.n_blank(users)
 

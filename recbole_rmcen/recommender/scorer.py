@@ -135,7 +135,7 @@ class Scorer:
     @property
     def is_quick(self) -> bool:
         """Whether one person's `shortlist` is a small request to the kernels."""
-        return self.data.n_items <= _SCORES_AT_ONCE // 4
+        return False
 
     def of_pairs(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """Of known users, in any order."""
