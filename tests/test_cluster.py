@@ -11,12 +11,14 @@ import optuna
 import own_models
 import pandas as pd
 import pytest
+import torch
 from distributed import Client, LocalCluster
 from optuna.trial import TrialState
 
 import recbole_rmcen
 from recbole_rmcen import UserError
 from recbole_rmcen.plugin.config.resolve import Sources
+from recbole_rmcen.plugin.data.seeding import seeded
 from recbole_rmcen.studies.running.workers import Workers
 from recbole_rmcen.studies.tuning import search, storage
 from recbole_rmcen.studies.tuning.tuner import Tuner
@@ -68,6 +70,16 @@ def test_two_commands_share_the_trials_of_one_search(toy, tmp_path):
     pd.testing.assert_frame_equal(first.trials, second.trials)
     assert first.trials["state"].tolist() == ["complete"] * 5
     assert first.trials["learning_rate"].nunique() == 5
+
+
+def test_threads_do_not_take_each_others_seeded_draws():
+    def draws(seed):
+        with seeded(seed, torch.device("cpu")):
+            time.sleep(0.05)
+            return torch.rand(3).tolist()
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(draws, [1, 2])) == [draws(1), draws(2)]
 
 
 @pytest.fixture

@@ -3,15 +3,19 @@
 import random
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from threading import RLock
 
 import numpy as np
 import torch
+
+_ONE_THREAD_AT_A_TIME = RLock()
+"""Two that split their data at once would take each other's draws."""
 
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed all three for the block, and then put them back as they were."""
-    with _generators_kept([device] if device.type == "cuda" else []):
+    with _ONE_THREAD_AT_A_TIME, _generators_kept([device] if device.type == "cuda" else []):
         random.seed(seed)
         np.random.seed(seed)
         torch.default_generator.manual_seed(seed)
