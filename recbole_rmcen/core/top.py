@@ -8,7 +8,7 @@ import numpy as np
 
 from recbole_rmcen.core.ragged import Ragged
 
-_NO_ITEMS = np.zeros(0, np.int32)
+_NO_ITEMS: np.ndarray = np.zeros(0, np.int32)
 _LOWEST = np.finfo(np.float32).min
 
 
