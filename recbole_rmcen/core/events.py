@@ -1,8 +1,10 @@
 """What users did, in row numbers."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
+
+COLUMNS = ("users", "items", "times", "weights", "ratings", "is_positive", "kinds")
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,19 @@ class Events:
     """As given, even outside their scale. NaN where there is none."""
     is_positive: np.ndarray
     """False for a dislike, and for a row of label 0."""
+    kinds: np.ndarray
+    """Places in `kind_names`, in int16."""
+    kind_names: tuple[str, ...] = ("",)
+    """Such as view, cart and purchase. The first stands for no kind."""
 
     @classmethod
-    def of(cls, users: np.ndarray, items: np.ndarray, **columns: np.ndarray) -> "Events":
+    def of(
+        cls,
+        users: np.ndarray,
+        items: np.ndarray,
+        kind_names: tuple[str, ...] = ("",),
+        **columns: np.ndarray,
+    ) -> "Events":
         """A column that is not given is empty, and every event is then a positive."""
 
         def column(name: str, empty: float, kind: type) -> np.ndarray:
@@ -38,10 +50,13 @@ class Events:
             column("weights", 1, np.float32),
             column("ratings", np.nan, np.float32),
             column("is_positive", True, bool),
+            column("kinds", 0, np.int16),
+            kind_names,
         )
 
     def __len__(self) -> int:
         return len(self.users)
 
     def __getitem__(self, index: np.ndarray | slice) -> "Events":
-        return Events(*(getattr(self, column.name)[index] for column in fields(self)))
+        columns = {name: getattr(self, name)[index] for name in COLUMNS}
+        return Events(**columns, kind_names=self.kind_names)

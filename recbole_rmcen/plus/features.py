@@ -59,10 +59,10 @@ class Features:
         weights = _start_weights(*people.items, self._rarity)
         if self.friends is None:
             nobody = Ragged(np.zeros(len(people.users) + 1, np.int64), people.items.values[:0])
-            return Starts(*people, weights, nobody, weights[0, :0])
+            return Starts(people.users, people.items, weights, nobody, weights[0, :0])
         friends = self.friends.rows(people.users)
         shares = np.reciprocal(friends.sizes.repeat(friends.sizes), dtype=np.float32)
-        return Starts(*people, weights, friends, shares)
+        return Starts(people.users, people.items, weights, friends, shares)
 
     def masses(self, starts: Starts, items: Ragged) -> np.ndarray:
         return np.concatenate([each.masses(starts, items) for each in self.channels])

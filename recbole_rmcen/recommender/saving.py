@@ -1,7 +1,8 @@
 """A fitted model as a folder, and back. docs/run-folder.md has the format."""
 
+import json
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from recbole_rmcen.core import id_types
 from recbole_rmcen.core.catalogue import Catalogue
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.core.events import Events
+from recbole_rmcen.core.events import COLUMNS, Events
 from recbole_rmcen.core.ids import IdMap
 from recbole_rmcen.files import run_folder
 from recbole_rmcen.files.run_folder import Arrays, RunFolder
@@ -57,11 +58,22 @@ def save(model: Fitted, folder: Path, has_users: bool) -> None:
 def event_arrays(events: Events, scale: RatingScale) -> Arrays:
     """A column that says nothing is left out."""
     empty, found = Events.of(events.users, events.items), {}
-    for name in (column.name for column in fields(events)):
+    for name in COLUMNS:
         own = getattr(events, name)
         if name in ("users", "items") or not np.array_equal(own, getattr(empty, name), True):
             found[name] = own
+    if len(events.kind_names) > 1:
+        found["kind_names"] = np.frombuffer(json.dumps(events.kind_names).encode(), np.uint8)
     return found | ({"rating_scale": np.array(scale, float)} if scale else {})
+
+
+def events_of(arrays: Arrays) -> tuple[Events, RatingScale]:
+    """From what `event_arrays` gave. Other arrays may stand beside those."""
+    names = json.loads(arrays["kind_names"].tobytes()) if "kind_names" in arrays else [""]
+    columns = {name: arrays[name] for name in COLUMNS if name in arrays}
+    ends = arrays.get("rating_scale")
+    events = Events.of(**columns, kind_names=tuple(names))
+    return events, None if ends is None else tuple(ends.tolist())
 
 
 def restore(folder: RunFolder, make_scorer: Callable[[TrainingData, Settings], Scorer]) -> Fitted:
@@ -87,9 +99,7 @@ def _restored(folder: RunFolder, make_scorer: Callable[[TrainingData, Settings],
 
     scale: RatingScale = _ANY_RATING
     if folder.has(run_folder.EVENTS):
-        columns = folder.arrays(run_folder.EVENTS)
-        ends = columns.pop("rating_scale", None)
-        events, scale = Events.of(**columns), None if ends is None else tuple(ends.tolist())
+        events, scale = events_of(folder.arrays(run_folder.EVENTS))
     else:
         from recbole_rmcen.recommender import format_1
 

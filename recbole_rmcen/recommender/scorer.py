@@ -11,6 +11,7 @@ import pandas as pd
 from recbole_rmcen.core.catalogue import Catalogue
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.core.ragged import Ragged, check_rows
+from recbole_rmcen.core.timelines import Timelines
 from recbole_rmcen.core.top import Scored
 
 if TYPE_CHECKING:
@@ -30,9 +31,12 @@ class Histories(NamedTuple):
     """Each one's row, which is 0 for a visitor."""
     items: Ragged
     """Their distinct positives, in order."""
+    timelines: Timelines | None = None
+    """All that they did. A scorer that `reads_events` needs it."""
 
     def rows(self, places: np.ndarray) -> "Histories":
-        return Histories(self.users[places], self.items.rows(places))
+        timelines = None if self.timelines is None else self.timelines.rows(places)
+        return Histories(self.users[places], self.items.rows(places), timelines)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class TrainingData:
     positives: Ragged
     """Of each user."""
     friendships: np.ndarray | None = None
+    timelines: Timelines | None = None
+    """Of each user, for a scorer that `reads_events`."""
 
     @classmethod
     def of(cls, catalogue: Catalogue, users: np.ndarray, items: np.ndarray) -> "TrainingData":
@@ -64,7 +70,8 @@ class TrainingData:
         return self.positives.n_owners
 
     def histories(self, users: np.ndarray) -> Histories:
-        return Histories(users, self.positives.rows(users))
+        timelines = None if self.timelines is None else self.timelines.rows(users)
+        return Histories(users, self.positives.rows(users), timelines)
 
     def by_user(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, Histories, Ragged]:
         """Some pairs' order by user; and in that order, the users and the items of each."""
@@ -102,6 +109,8 @@ class Scorer:
 
     keeps_its_scale = False
     """Whether a score means the same chance after training on more rows."""
+    reads_events = False
+    """Whether it goes by `Histories.timelines`. It then has a list for an empty one too."""
 
     def __init__(self, data: TrainingData, settings: Settings) -> None:
         self.data, self.settings = data, settings

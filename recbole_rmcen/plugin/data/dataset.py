@@ -43,6 +43,11 @@ class KnowledgeDataset(CarefulLoading):
     """Once the protocol has split the rows: all positives, even those that it cannot score."""
     shares_left_out: dict[str, float]
     """Likewise: the share of the `validation` rows and of the `test` rows that is not scored."""
+    past: Events | None = None
+    """Of the data set that a model is built from: the events that it may learn from, repeats and
+    dislikes included. They have times only where the model is to predict later events."""
+    cuts_each_user = False
+    """Whether each user's rows are cut at a time of their own, and not all at one."""
     _read_once: list[tuple[Events, Scale | None]]
     """A list, so that it is filled for the copies that RecBole makes too."""
 

@@ -1,0 +1,47 @@
+"""The events of each of some people, oldest first."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recbole_rmcen.core.events import Events
+from recbole_rmcen.core.ragged import Ragged
+
+
+class Timelines(NamedTuple):
+    """Events with no time come first. Those of one time are a moment, and have no order."""
+
+    starts: np.ndarray
+    """As in `Ragged`."""
+    events: Events
+
+    @classmethod
+    def of(cls, events: Events, n_people: int) -> "Timelines":
+        """A person is a value of `events.users`."""
+        times = np.where(np.isnan(events.times), -np.inf, events.times)
+        events = events[np.lexsort([events.items, times, events.users])]
+        sizes = np.bincount(events.users, minlength=n_people)
+        return cls(Ragged.of_sizes(sizes, events.items).starts, events)
+
+    @property
+    def items(self) -> Ragged:
+        return Ragged(self.starts, self.events.items)
+
+    def rows(self, people: np.ndarray) -> "Timelines":
+        return self.spans(self.starts[people], self.starts[people + 1])
+
+    def spans(self, firsts: np.ndarray, stops: np.ndarray) -> "Timelines":
+        """A timeline for each range of events."""
+        sizes = stops - firsts
+        starts = np.concatenate([[0], sizes.cumsum()])
+        places = (firsts - starts[:-1]).repeat(sizes) + np.arange(starts[-1])
+        return Timelines(starts, self.events[places])
+
+    def where(self, is_kept: np.ndarray) -> "Timelines":
+        kept = np.flatnonzero(is_kept)
+        return Timelines(np.searchsorted(kept, self.starts), self.events[kept])
+
+    def positives(self) -> Ragged:
+        """Each person's distinct ones, in order."""
+        liked = self.items.where(self.events.is_positive)
+        return Ragged.of_pairs(liked.owners, liked.values, liked.n_owners)

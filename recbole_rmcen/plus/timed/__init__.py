@@ -1,0 +1,1 @@
+"""RMCENPlus on events that have times: it learns what comes next from what came before."""
