@@ -123,8 +123,9 @@ def import_tables(**given: Any) -> None:
 def prepare(name: str, source: Path | None, data_path: Path) -> None:
     """Convert a benchmark to atomic files in DATA_PATH/NAME.
 
-    NAME is lastfm, book-crossing, ml-1m, ml-20m or amazon-book; or kgat, for any data set in KGAT's
-    format, which takes the name of its folder.
+    NAME is lastfm, book-crossing, ml-1m, ml-20m, amazon-book, beauty, sports, toys, online-retail
+    or ml-latest-small; or kgat, for any data set in KGAT's format, which takes the name of its
+    folder.
     """
     from recbole_rmcen.files.benchmarks.prepare import prepare_data
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from recbole_rmcen.files.benchmarks import kgat, published
+from recbole_rmcen.files.benchmarks import kgat, latest_small, next_item, online_retail, published
 from recbole_rmcen.files.benchmarks.download import Download
 from recbole_rmcen.files.datasets.atomic import Tables
 
@@ -18,6 +19,8 @@ class Benchmark:
     """Users, items, rows, entities, relations and triples, as far as they are published."""
     terms: str
     downloads: tuple[Download, ...] = ()
+    where: str = ""
+    """What to do in place of a download."""
 
 
 def _github(repository: str, commit: str) -> Callable[[str, str], Download]:
@@ -37,6 +40,9 @@ _kgcn = _github("hwwang55/KGCN", "2363ca2ddc66a79860629b2e0ec6ad23c57697c8")
 _kgat = _github(
     "xiangwang1223/knowledge_graph_attention_network", "c03737be46ac26a0b5431efe149828e982ffbbfb"
 )
+_s3rec = _github("aHuiWang/CIKM2020-S3Rec", "49a890dcb516c9ed3126564495234ea74d5cd566")
+# GroupLens's own address has whichever version is the latest.
+_kb4rec = _github("rexrex9/kb4recMovielensDataProcess", "894daf945d5579e73044a3f92fda7feca98bf997")
 _lightkg = _github("1371149/LightKG", "4776f9aadfb3dfd3296665e4d6c9135baa02b6a2")
 
 _KG_CREDIT = "The KG is by Hongwei Wang et al."
@@ -44,6 +50,18 @@ _MOVIELENS = (
     "The ratings are GroupLens's, for research: cite Harper and Konstan (2015), and ask GroupLens "
     f"before you redistribute them or use them commercially. {_KG_CREDIT}"
 )
+
+
+def _next_item(category: str, counts: tuple[int, ...], *checksums: str) -> Benchmark:
+    paths = (f"data/{name}" for name in next_item.file_names(category))
+    return Benchmark(
+        partial(next_item.read_next_item, category),
+        counts,
+        "The reviews were collected by McAuley et al., for research that cites them, and prepared "
+        "by Zhou et al. for S3-Rec (CIKM 2020).",
+        tuple(map(_s3rec, paths, checksums)),
+    )
+
 
 BENCHMARKS = {
     "lastfm": Benchmark(
@@ -159,7 +177,50 @@ BENCHMARKS = {
             ),
         ),
     ),
+    "beauty": _next_item(
+        "Beauty",
+        (22_363, 12_101, 198_502),
+        "226cce9c3105299ca0db9615d7d3fb32b3175e90da43100ae352599f0f0107b8",
+        "129e40f67486f6877eff0f5318cfa8530ee8ac23d8b0d1de04e1bb7a2ba0b2d4",
+    ),
+    "sports": _next_item(
+        "Sports_and_Outdoors",
+        (35_598, 18_357, 296_337),
+        "2a095e0648872beb9982408958290f5d655db5be2911c3756b5446de9f0b8de2",
+        "7fb10733ac4f1811384a52144cdefa7fcc7536fa80a7232c5da9bd789155c34b",
+    ),
+    "toys": _next_item(
+        "Toys_and_Games",
+        (19_412, 11_924, 167_597),
+        "176c680c688d497598c4a89a03b402c0fe78d795e5db335c2e78dd5f2d778a3f",
+        "d371acd25101eedac04afc727626464b7acec770c4eda708705d51eb76eb1ad0",
+    ),
+    "online-retail": Benchmark(
+        online_retail.read_online_retail,
+        (4_339, 3_665),
+        "The data is from the UCI Machine Learning Repository: cite Chen, Sain and Guo (2012).",
+        where="Get `Online Retail.xlsx` from https://archive.ics.uci.edu/dataset/352/online+retail",
+    ),
+    "ml-latest-small": Benchmark(
+        latest_small.read_latest_small,
+        (610, 9_724, 100_836),
+        "The data is GroupLens's, for research: cite Harper and Konstan (2015), and ask GroupLens "
+        "before you use it commercially.",
+        (
+            _kb4rec(
+                "data_set/ml-latest-small/orginal/ratings.csv",
+                "80da8b3393dae325bbba5a31f291a6ba55d8d4f4396de3c456f2c1635b1b70e8",
+            ),
+            _kb4rec(
+                "data_set/ml-latest-small/orginal/movies.csv",
+                "c47b783f23eb304413307e1bb05335e427737da20ec8d3c0e96335567dd5f3dc",
+            ),
+        ),
+    ),
     ANY_OF_KGATS: Benchmark(
-        kgat.read_kgat, (), "Train on it with --benchmark_filename=[train,valid,test]."
+        kgat.read_kgat,
+        (),
+        "Train on it with --benchmark_filename=[train,valid,test].",
+        where="It is a format, so get a data set in that format",
     ),
 }

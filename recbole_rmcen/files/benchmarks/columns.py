@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.files.datasets.atomic import TRIPLES
-from recbole_rmcen.files.fields import Dialect, first_lines, take_columns
+from recbole_rmcen.files.fields import TEXT, Dialect, first_lines, take_columns
 from recbole_rmcen.files.problems import Origin
 from recbole_rmcen.files.text import read_text
 from recbole_rmcen.files.values import require_filled, to_numbers
@@ -32,6 +33,19 @@ def read_columns(
         origin.require_rows(table)
         require_filled(origin, table, places)
         return table.assign(**{name: whole_numbers(origin, table[name]) for name in numbers})
+
+
+def read_baskets(path: Path) -> pd.DataFrame:
+    """Each line has a user, then that user's items."""
+    lines = (
+        pd.Series(read_text(path).split("\n"), dtype=object).rename(lambda at: at + 1).str.split()
+    )
+    pairs = pd.DataFrame({"user_id": lines.str[0], "item_id": lines.str[1:]})
+    pairs = pairs.explode("item_id").dropna()
+    if pairs.empty:
+        raise UserError(f"{path} has no line with a user and an item, separated by spaces.")
+    with Origin(path) as origin:
+        return pairs.astype(TEXT).apply(lambda column: whole_numbers(origin, column))
 
 
 def whole_numbers(origin: Origin, column: pd.Series) -> pd.Series:

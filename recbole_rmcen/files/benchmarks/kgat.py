@@ -7,19 +7,18 @@ import numpy as np
 import pandas as pd
 
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.files.benchmarks.columns import read_columns, read_triples, whole_numbers
+from recbole_rmcen.files.benchmarks.columns import read_baskets, read_columns, read_triples
 from recbole_rmcen.files.datasets.atomic import LINKS, PAIRS, TRIPLES, Tables, read_atomic
-from recbole_rmcen.files.fields import TEXT, Dialect
+from recbole_rmcen.files.fields import Dialect
 from recbole_rmcen.files.problems import Origin
 from recbole_rmcen.files.rules.repeats import merge_repeats
-from recbole_rmcen.files.text import read_text
 
 log = logging.getLogger(__name__)
 
 
 def read_kgat(source: Path) -> Tables:
     """KGAT's train.txt and test.txt. A tenth of the training rows becomes the validation rows."""
-    train, test = (_read_baskets(source / f"{part}.txt") for part in ("train", "test"))
+    train, test = (_read_pairs(source / f"{part}.txt") for part in ("train", "test"))
     # Each user keeps a training row, since test rows of users with none would be left out.
     shuffled = train.sample(frac=1, random_state=0)
     spare = shuffled[shuffled.duplicated("user_id")]
@@ -42,18 +41,9 @@ def read_kgat(source: Path) -> Tables:
     return tables | {"kg": kg, "link": link[known]}
 
 
-def _read_baskets(path: Path) -> pd.DataFrame:
-    """Each line has a user, then that user's items."""
-    lines = (
-        pd.Series(read_text(path).split("\n"), dtype=object).rename(lambda at: at + 1).str.split()
-    )
-    pairs = pd.DataFrame({"user_id": lines.str[0], "item_id": lines.str[1:]})
-    pairs = pairs.explode("item_id").dropna()
-    if pairs.empty:
-        raise UserError(f"{path} has no line with a user and an item, separated by spaces.")
-    with Origin(path) as origin:
-        pairs = pairs.astype(TEXT).apply(lambda column: whole_numbers(origin, column))
-    return merge_repeats(origin, pairs, PAIRS, "a user and an item").reset_index(drop=True)
+def _read_pairs(path: Path) -> pd.DataFrame:
+    pairs = merge_repeats(Origin(path), read_baskets(path), PAIRS, "a user and an item")
+    return pairs.reset_index(drop=True)
 
 
 def _item_names(path: Path, indexes: np.ndarray) -> pd.Series:

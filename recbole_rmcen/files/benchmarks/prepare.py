@@ -26,7 +26,9 @@ def prepare_data(
         )
     benchmark = BENCHMARKS[name]
     if source is None and not benchmark.downloads:
-        raise UserError(f"{name} is a format, so it needs the folder of a data set in --source.")
+        raise UserError(
+            f"{name} has no download. {benchmark.where}, then name its folder in --source."
+        )
     files = fetch(name, benchmark.downloads, benchmark.terms) if source is None else Path(source)
     folder = dataset_folder(data_path, files.resolve().name if name == ANY_OF_KGATS else name)
     tables = benchmark.read(files)

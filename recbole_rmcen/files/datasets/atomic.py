@@ -20,6 +20,8 @@ PAIRS = ["user_id", "item_id"]
 TRIPLES = ["head_id", "relation_id", "tail_id"]
 LINKS = ["item_id", "entity_id"]
 FRIENDS = ["source_id", "target_id"]
+FIELDS = {"user": "user_id", "item": "item_id", "time": "timestamp"}
+"""The roles whose field has another name."""
 
 # What an import writes beside the files that RecBole reads, by the end of the file's name.
 SETTINGS, LEAKS = "rmcen.yaml", "leaks.kg"

@@ -20,7 +20,6 @@ from recbole_rmcen.files.tables.reading import Source, Table
 
 log = logging.getLogger(__name__)
 
-_FIELDS = {"user": "user_id", "item": "item_id", "time": "timestamp"}
 _ABOUT_SETTINGS = "# Written by `rmcen data import`. Config files and flags override it.\n"
 
 
@@ -76,7 +75,7 @@ def _one_row_each(
     is_repeat = are_repeats(rows, ["user", "item"], order)
     if not is_repeat.any():
         return table, {}
-    repeats = rows[is_repeat].rename(columns=_FIELDS)
+    repeats = rows[is_repeat].rename(columns=atomic.FIELDS)
     if threshold is not None and "label" in rows:
         repeats["label"] = np.where(repeats["rating"] < threshold, 0.0, repeats["label"])
     text = f"merged {{}} of a user and an item. They are kept, in the .{atomic.REPEATS} file."
@@ -88,7 +87,10 @@ def _interactions(
     table: Table, scale: Scale | None, threshold: float | None
 ) -> tuple[atomic.Tables, dict[str, Any]]:
     """The files of rows, and the settings that say how to train on them."""
-    rows, is_low = table.rows.rename(columns=_FIELDS), feedback.dislikes(table, scale, threshold)
+    rows, is_low = (
+        table.rows.rename(columns=atomic.FIELDS),
+        feedback.dislikes(table, scale, threshold),
+    )
     tables, settings = {"inter": rows}, dict[str, Any]()
     if "rating" in rows:
         settings["rating_scale"] = list(scale) if scale else None
