@@ -19,7 +19,7 @@ from recbole_rmcen.core.escaping import json_text
 from recbole_rmcen.files.strict_yaml import parse_yaml
 from recbole_rmcen.files.writing import contiguous, partial_path, write_whole
 
-FORMAT = 2
+FORMAT = 3
 OF_OLDER_RUNS = {
     "use_social": False,
     "social_weight": 1.0,
@@ -32,6 +32,7 @@ OF_OLDER_RUNS = {
     "rating_scale": None,
     "item_knowledge": None,
     "item_name": None,
+    "use_events": False,
 }
 """The settings that earlier releases did not save, with the values that those runs had."""
 
