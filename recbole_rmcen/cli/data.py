@@ -13,7 +13,10 @@ from recbole_rmcen.files.tables.headings import KINDS, ROLES
 _DATA_PATH = click.option("--data_path", type=PATH, default="dataset", show_default=True)
 _TABLES = [
     click.option(
-        "--interactions", type=PATH, required=True, help="user, item; label, rating, time, weight."
+        "--interactions",
+        type=PATH,
+        required=True,
+        help="user, item; label, rating, time, weight, kind.",
     ),
     click.option("--kg", type=PATH, help="head, relation, tail."),
     click.option("--item-attributes", type=PATH, help="item, and a column for each attribute."),

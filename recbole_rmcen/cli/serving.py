@@ -13,6 +13,7 @@ import click
 from recbole_rmcen.cli.flags import EITHER_SPELLING, OWN_CLASS, PATH
 from recbole_rmcen.cli.output import print_explanation, print_records
 from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.files.tables.list_file import ListFile
 
 
 @contextmanager
@@ -39,17 +40,43 @@ def _with_a_run(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
-def _listed(_: Any, __: Any, values: tuple[str, ...]) -> list[str] | None:
+def _ids(value: str) -> list[str]:
     """An id with a comma goes in double quotes, as in CSV."""
-    rows = csv.reader([" ".join(value.splitlines()) for value in values], skipinitialspace=True)
-    return [id_.strip() for row in rows for id_ in row if id_.strip()] if values else None
+    rows = csv.reader([" ".join(value.splitlines())], skipinitialspace=True)
+    return [id_.strip() for row in rows for id_ in row if id_.strip()]
+
+
+def _listed(_: Any, __: Any, values: tuple[str, ...]) -> list[str] | None:
+    return [id_ for value in values for id_ in _ids(value)] if values else None
 
 
 def _list_option(name: str, text: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option(name, multiple=True, callback=_listed, metavar="A,B", help=text)
 
 
-_HISTORY = _list_option("--items", "The history of someone who was not in training.")
+class _WithHistory(click.Command):
+    """Joins --items and --items-file into `items`, in the order of the command line."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        *_, flags = self.make_parser(context).parse_args(list(arguments))
+        rest, given = super().parse_args(context, arguments), context.params
+        texts, paths = iter(given.pop("items") or ()), iter(given.pop("items_file") or ())
+        parts = [
+            _ids(next(texts))
+            if flag.name == "items"
+            else [ListFile(next(paths), given["encoding"])]
+            for flag in flags
+            if flag.name in ("items", "items_file")
+        ]
+        given["items"] = [each for part in parts for each in part] if parts else None
+        return rest
+
+
+def _history_options(function: Callable[..., None]) -> Callable[..., None]:
+    of_ids = "The history of someone who was not in training, oldest first."
+    of_file = "A history in a file, perhaps with times, weights, kinds and ratings."
+    function = click.option("--items-file", type=PATH, multiple=True, help=of_file)(function)
+    return click.option("--items", multiple=True, metavar="A,B", help=of_ids)(function)
 
 
 @click.command(context_settings=EITHER_SPELLING)
@@ -62,11 +89,11 @@ def predict(**given: Any) -> None:
     print_records([loading.predict(**given)], "tsv")
 
 
-@click.command(context_settings=EITHER_SPELLING)
+@click.command(context_settings=EITHER_SPELLING, cls=_WithHistory)
 @click.option("--user", multiple=True, help="A user's id. Repeat it for several.")
 @click.option("--users-file", type=PATH, multiple=True, help="A file of users' ids.")
 @click.option("--all", "everyone", is_flag=True, help="Every user.")
-@_HISTORY
+@_history_options
 @click.option("-k", "--k", default=20, show_default=True, help="Items for each user.")
 @click.option("--include-seen", is_flag=True, help="Also give items that the user has a row for.")
 @_list_option("--allow", "Give only these items.")
@@ -82,9 +109,9 @@ def recommend(
     choices = [given["user"] or given["users_file"], given["everyone"], given["items"] is not None]
     if sum(map(bool, choices)) != 1:
         raise UserError(
-            "Say whom to recommend for, with one of --user, --users-file, --all and --items."
+            "Say whom to recommend for, with one of --user, --users-file, --all and --items "
+            "(or --items-file)."
         )
-    from recbole_rmcen.files.tables.list_file import ListFile
     from recbole_rmcen.pipeline.loading import load
 
     def joined(ids: Any, paths: tuple[Path, ...]) -> Any:
@@ -100,9 +127,9 @@ def recommend(
         print_records([saved.recommend(items=given["items"], **options)], given["form"])
 
 
-@click.command(context_settings=EITHER_SPELLING)
+@click.command(context_settings=EITHER_SPELLING, cls=_WithHistory)
 @click.option("--user", help="A user's id.")
-@_HISTORY
+@_history_options
 @click.option("--item", required=True, help="The item whose score to explain.")
 @click.option("--top", type=click.IntRange(1), default=10, help="Parts to show.  [default: 10]")
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")

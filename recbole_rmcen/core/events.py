@@ -24,7 +24,7 @@ class Events:
     kinds: np.ndarray
     """Places in `kind_names`, in int16."""
     kind_names: tuple[str, ...] = ("",)
-    """Such as view, cart and purchase. The first stands for no kind."""
+    """Such as view, cart and purchase. The first stands for no kind; the others are sorted."""
 
     @classmethod
     def of(

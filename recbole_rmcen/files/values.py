@@ -14,8 +14,11 @@ from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.files.problems import Origin
 
 PADDING = "[PAD]"
-_NO_VALUE = ["na", "nan", "nat", "n/a", "#n/a", "null", "none", "\\n"]
+NO_VALUE = ["na", "nan", "nat", "n/a", "#n/a", "null", "none", "\\n"]
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_SAY_WHICH = "Say which, as in --time-format=%d/%m/%Y or --time-format='%m/%d/%Y %H:%M'."
+_NAME_THE_FORM = "Name the form of all times with --time-format, or pass --time-column=none."
+_WRITE_ISO = "Write all times as in 2024-01-31 or 2024-01-31 09:30."
 
 
 def require_filled(origin: Origin, table: pd.DataFrame, names: Iterable[str]) -> None:
@@ -69,35 +72,50 @@ def to_labels(origin: Origin, column: pd.Series, remedy: str) -> pd.Series:
     return labels
 
 
-def to_times(origin: Origin, column: pd.Series, time_format: str | None = None) -> pd.Series:
-    """Numbers stay as they are. Dates become Unix seconds, taken as UTC if they name no zone."""
+def read_times(
+    origin: Origin, column: pd.Series, time_format: str | None = None, has_flags: bool = False
+) -> tuple[pd.Series, str | None]:
+    """Numbers stay as they are. Dates become Unix seconds, taken as UTC if they name no zone.
+
+    The format that the dates had comes second. `has_flags` is whether the user can name one.
+    """
     first = column.head(1000).dropna()
     if column.dtype == float or (time_format is None and _numbers(first)[0].notna().any()):
-        return to_numbers(origin, column)
-    codes, distinct = pd.factorize(column.mask(_is_absent(column)))
-    texts = distinct.to_numpy(dtype=object)
+        return to_numbers(origin, column), None
+    codes, texts = _dates(column)
     if not len(texts):
-        return pd.Series(np.nan, column.index)
-    readings = [_seconds(texts, each) for each in ([time_format] if time_format else _fits(texts))]
-    best, *others = sorted(readings, key=lambda seconds: np.isnan(seconds).sum())
-    for other in others:
+        return pd.Series(np.nan, column.index), None
+    readings = {
+        each: _seconds(texts, each) for each in ([time_format] if time_format else _fits(texts))
+    }
+    time_format = min(readings, key=lambda each: np.isnan(readings[each]).sum())
+    best = readings.pop(time_format)
+    for other in readings.values():
         if np.isnan(other).sum() == np.isnan(best).sum() and len(
             differing := np.flatnonzero(np.abs(best - other) > 0)
         ):
             line = column.index[np.argmax(codes == differing[0])]
             raise UserError(
-                f"{origin.at(line)}: {column[line]!r} may have the day or the month first. Say "
-                "which, as in --time-format=%d/%m/%Y or --time-format='%m/%d/%Y %H:%M'."
+                f"{origin.at(line)}: {column[line]!r} may have the day or the month first. "
+                + (_SAY_WHICH if has_flags else _WRITE_ISO)
             )
     times = pd.Series(np.append(best, np.nan)[codes], column.index, name=column.name)
+    remedy = _NAME_THE_FORM if has_flags else _WRITE_ISO
     origin.fault(
-        column[times.isna() & (codes >= 0)],
-        lambda text: (
-            f"cannot read the time {text!r}. Name the form of all times with --time-format, "
-            "or pass --time-column=none."
-        ),
+        column[times.isna() & (codes >= 0)], lambda text: f"cannot read the time {text!r}. {remedy}"
     )
-    return times
+    return times, time_format
+
+
+def has_format(column: pd.Series, time_format: str) -> bool:
+    """Whether it is text, and every date in it is of this form."""
+    return column.dtype != float and not np.isnan(_seconds(_dates(column)[1], time_format)).any()
+
+
+def _dates(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct texts come second; first, each cell's place among them, or -1."""
+    codes, distinct = pd.factorize(column.mask(_is_absent(column)))
+    return codes, distinct.to_numpy(dtype=object)
 
 
 def unix_seconds(times: pd.Series | pd.DatetimeIndex) -> np.ndarray:
@@ -124,7 +142,7 @@ def _seconds(texts: np.ndarray, time_format: str) -> np.ndarray:
 
 
 def _is_absent(column: pd.Series) -> np.ndarray:
-    return holds(column.isna() | column.str.lower().isin(_NO_VALUE))
+    return holds(column.isna() | column.str.lower().isin(NO_VALUE))
 
 
 def _numbers(column: pd.Series) -> tuple[pd.Series, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.frames import as_array
 from recbole_rmcen.core.ids import IdMap, id_texts, is_nested
-from recbole_rmcen.files.rules.ratings import Scale
 from recbole_rmcen.files.tables.headings import HISTORIES, LISTS, Kind, names_users
+from recbole_rmcen.files.tables.layout import Layout
 from recbole_rmcen.files.tables.list_file import ListFile
 from recbole_rmcen.recommender.known_users import History
 
@@ -36,6 +37,8 @@ class ItemLists:
 class ListReader:
     users: IdMap
     items: IdMap
+    layout: Layout | None = None
+    """Of the interactions that the model was fitted on. A history may have the same."""
 
     def user_rows(self, given: Any) -> np.ndarray:
         def read(part: Any) -> Any:
@@ -62,14 +65,23 @@ class ListReader:
         return ItemLists(np.unique(np.concatenate(shared)), by_user)
 
     def histories(self, given: Any, settings: Mapping[str, Any]) -> dict[str | None, History]:
-        """By the visitor's id, which is None for one who has none."""
-        table, users = self._table(given, HISTORIES, "a history's items")
-        rows = self.items.rows(table["item"])
-        events = Events.of(np.zeros(len(rows)), rows, **_feedback(table, settings))
-        by_user: dict[str | None, Events] = {None: events}
-        if users is not None:
-            by_user = {user: events[at] for user, at in _places(table, users).items()}
-        return {user: History.of(own) for user, own in by_user.items()}
+        """By the visitor's id, which is None for one who has none. Events stay in their order."""
+        tables = [self._table(part, HISTORIES, "a history's items") for part in _parts(given)]
+        if isinstance((first := tables[0][0]), dict) and len(tables) == 1:  # Only ids.
+            table, users, rows = first, tables[0][1], self.items.rows(first["item"])
+            events = Events.of(np.zeros(len(rows)), rows)
+        else:
+            table, events = self._events([table for table, _ in tables], settings)
+            users = _users(table)
+        if users is None:
+            return {None: History.of(events)}
+        return {user: History.of(events[at]) for user, at in _places(table, users).items()}
+
+    def _events(self, tables: list[Any], settings: Mapping[str, Any]) -> tuple[Any, Events]:
+        from recbole_rmcen.recommender.history_events import history_events, joined  # Slow too.
+
+        rows = joined([pd.DataFrame(t).assign(item=self.items.rows(t["item"])) for t in tables])
+        return rows, history_events(rows, rating_cuts(settings), settings)
 
     def _table(self, given: Any, kind: Kind, what: str) -> tuple[Any, list[str] | None]:
         """Columns by role; and the users, if each has items of their own."""
@@ -79,15 +91,16 @@ class ListReader:
             elif names_users(str(given.index.name)):
                 given = given.to_frame("item_id")
         if isinstance(given, Mapping):
-            own = {user: id_texts(items, what) for user, items in given.items()}
+            own = {user: _texts(items, what) for user, items in given.items()}
             users = id_texts(list(own), what)
             sizes = list(map(len, own.values()))
             items = [item for items in own.values() for item in items]
             return {"user": np.repeat(np.array(users, dtype=object), sizes), "item": items}, users
         if isinstance(given, pd.DataFrame | ListFile):
-            table = _read_list(given, kind, self.items, self.users)
-            return table, table["user"].unique().tolist() if "user" in table else None
-        return {"item": given if isinstance(given, pd.Series) else id_texts(given, what)}, None
+            layout = self.layout if kind is HISTORIES else None
+            table = _read_list(given, kind, self.items, self.users, layout)
+            return table, _users(table)
+        return {"item": given if isinstance(given, pd.Series) else _texts(given, what)}, None
 
     def _own_ids(self, users: list[str], what: str, visitors: Sequence[str | None]) -> list[str]:
         """Each of `users` as the run or the visitors spell it."""
@@ -120,9 +133,23 @@ class ListReader:
 
 def _parts(given: Any) -> list[Any]:
     """The command line gives one list, with its files among its ids."""
-    if isinstance(given, list) and (files := [e for e in given if isinstance(e, ListFile)]):
-        return [[each for each in given if not isinstance(each, ListFile)], *files]
-    return [given]
+    if not isinstance(given, list) or ListFile not in map(type, given):
+        return [given]
+    parts: list[Any] = []
+    for are_files, run in groupby(given, lambda each: isinstance(each, ListFile)):
+        listed = list(run)
+        parts += listed if are_files else [listed]
+    return parts
+
+
+def _texts(given: Any, what: str) -> list[str]:
+    """A set's own order changes from one process to the next."""
+    texts = id_texts(given, what)
+    return sorted(texts) if isinstance(given, set | frozenset) else texts
+
+
+def _users(table: pd.DataFrame) -> list[str] | None:
+    return table["user"].unique().tolist() if "user" in table else None
 
 
 def _joined(cells: pd.Series) -> list[Any]:
@@ -133,18 +160,6 @@ def _places(table: Any, users: list[str]) -> dict[Any, np.ndarray]:
     """Each user's rows. Of a mapping, a user may have none."""
     column = pd.Series(table["user"], dtype=object)
     return dict.fromkeys(users, NO_ITEMS) | column.groupby(column.to_numpy(), sort=False).indices
-
-
-def _feedback(table: Any, settings: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """The ratings; and for each row, whether training would take it for a positive."""
-    found = {"ratings": table["rating"].to_numpy(dtype=float)} if "rating" in table else {}
-    if "label" in table:
-        found["is_positive"] = table["label"].to_numpy() != 0
-    elif found and (cuts := rating_cuts(settings)):
-        found["is_positive"] = ~(found["ratings"] < cuts[0])
-    elif found and (ends := settings.get("rating_scale")):
-        found["is_positive"] = ~Scale(*ends).dislikes(found["ratings"])
-    return found
 
 
 def rating_cuts(settings: Mapping[str, Any]) -> list[float]:
@@ -159,8 +174,11 @@ def visitor_ids(given: Any, texts: list[str | None]) -> Any:
         own = pd.Series(list(given))
     elif isinstance(given, pd.Series):
         own = given.index.to_series()
+    elif not isinstance(given, pd.DataFrame):  # Files.
+        own = pd.Series([])
     else:
-        named = [name for name in [*given, *given.index.names] if names_users(str(name))]
+        named = [name for name in [*given, *given.index.names] if name is not None]
+        named.sort(key=lambda name: not names_users(str(name)))
         columns = (given[n] if n in given else given.index.get_level_values(n) for n in named)
         own = pd.Series(next((c for c in columns if set(texts) <= set(map(cell_text, c))), []))
     places = {cell_text(value): at for at, value in enumerate(own.tolist())}

@@ -14,7 +14,7 @@ from recbole_rmcen.files.rules.repeats import are_repeats
 from recbole_rmcen.files.tables.headings import Headings, Kind
 from recbole_rmcen.files.tables.names import names_of
 from recbole_rmcen.files.tables.reading import Format, read_table
-from recbole_rmcen.files.values import require_filled, to_numbers, to_times
+from recbole_rmcen.files.values import read_times, require_filled, to_numbers
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def _purchases(source: Path) -> pd.DataFrame:
     lines = table.rows
     with table.origin as origin:
         require_filled(origin, lines, ["item", "time"])
-        lines["time"] = to_times(origin, lines["time"])
+        lines["time"], _ = read_times(origin, lines["time"])
         for role in ("weight", "price"):
             lines[role] = to_numbers(origin, lines[role], required=True)
     kept = lines[lines["user"].notna() & (lines["weight"] > 0)]

@@ -10,21 +10,14 @@ import pandas as pd
 from recbole_rmcen.core.cells import LIST_JOINT
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.files.cells import ROUNDED
-from recbole_rmcen.files.problems import note
 from recbole_rmcen.files.rules.linking import one_entity_each
 from recbole_rmcen.files.rules.ratings import Scale
 from recbole_rmcen.files.rules.repeats import merge_repeats
+from recbole_rmcen.files.tables.event_columns import with_numbers, with_sure_columns
 from recbole_rmcen.files.tables.feedback import rating_scale
 from recbole_rmcen.files.tables.headings import KINDS, NO_COLUMN, Headings, plain
 from recbole_rmcen.files.tables.reading import Format, Source, Table, read_table
-from recbole_rmcen.files.values import (
-    holds,
-    non_numbers,
-    require_ids,
-    to_labels,
-    to_numbers,
-    to_times,
-)
+from recbole_rmcen.files.values import holds, require_ids
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +35,10 @@ class Cleaner:
 
     def table(self, name: str) -> Table:
         with self._checked(name) as table:
-            rows, origin = table.rows, table.origin
             if name == "interactions":
-                self._convert_numbers(table)
-            elif name == "link":
+                table = self._with_numbers(table)
+            rows, origin = table.rows, table.origin
+            if name == "link":
                 rows = one_entity_each(origin, rows, "item", "entity")
         if name == "interactions":
             self.scale = rating_scale(table)
@@ -69,9 +62,9 @@ class Cleaner:
         if first := self._read.get("interactions"):  # Its heading for items is a likely one.
             chosen["item"] = [*chosen.get("item", ()), first.headings[first.places["item"]]]
         finder = Headings(kind, chosen, name)
-        table = read_table(self.sources[name], finder, self.formats[name])
-        if "weight" in kind.optional and "weight" not in chosen:
-            table = _with_sure_weights(table, finder)
+        table = with_sure_columns(
+            read_table(self.sources[name], finder, self.formats[name]), finder
+        )
         self._read[name] = replace(table, rows=table.rows.iloc[:0])
         roles = [f"{role} = {table.headings[place]}" for role, place in table.places.items()]
         unused = [h for at, h in enumerate(table.headings) if h and at not in table.places.values()]
@@ -83,39 +76,14 @@ class Cleaner:
                 _check_ids(table, role)
             yield table
 
-    def _convert_numbers(self, table: Table) -> None:
-        rows, origin = table.rows, table.origin
-        if self.threshold is not None and "rating" not in rows:
+    def _with_numbers(self, table: Table) -> Table:
+        needs_ratings = self.threshold is not None
+        if needs_ratings and "rating" not in table.rows:
             raise UserError(
-                f"{origin} has no ratings for the threshold. Its columns are {table.headings}. "
-                "Choose one with --rating-column."
+                f"{table.origin} has no ratings for the threshold. Its columns are "
+                f"{table.headings}. Choose one with --rating-column."
             )
-        if "label" in rows:
-            remedy = "Pass --label-column=none, or take it as ratings with --rating-column."
-            rows["label"] = to_labels(origin, rows["label"], remedy)
-        if "rating" in rows:
-            rows["rating"] = to_numbers(origin, rows["rating"], self.threshold is not None)
-        if "time" in rows:
-            rows["time"] = to_times(origin, rows["time"], self.time_format)
-        if "weight" in rows:
-            rows["weight"] = to_numbers(origin, rows["weight"])
-
-
-def _with_sure_weights(table: Table, finder: Headings) -> Table:
-    """Nobody asked for a column that is only guessed, so a doubt about it is no error."""
-    found = [repr(table.headings[at]) for at in finder.candidates("weight", table.headings)]
-    if len(found) > 1:
-        note(
-            f"{table.origin}: the weight could be {' or '.join(found)}, so none is used. Choose "
-            "with --weight-column.",
-            loss=False,
-        )
-    elif found and len(texts := non_numbers(table.rows["weight"])):
-        where, text = table.origin.at(texts.index[0]), str(texts.iloc[0])[:60]
-        note(f"{where}: {text!r} is not a number, so {found[0]} is not used as weights.", False)
-        places = {role: at for role, at in table.places.items() if role != "weight"}
-        return replace(table, rows=table.rows.drop(columns="weight"), places=places)
-    return table
+        return with_numbers(table, self.time_format, has_flags=True, needs_ratings=needs_ratings)
 
 
 def _check_ids(table: Table, role: str) -> None:

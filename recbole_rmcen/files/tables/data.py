@@ -15,9 +15,11 @@ from recbole_rmcen.files.datasets.friends import in_both_directions
 from recbole_rmcen.files.datasets.names import names_by_kind
 from recbole_rmcen.files.rules.linking import place_entities, share_triples
 from recbole_rmcen.files.tables import feedback
+from recbole_rmcen.files.tables.headings import NO_COLUMN
 from recbole_rmcen.files.tables.inputs import catalogue_tables, read_tables
-from recbole_rmcen.files.tables.options import TABLE_OPTIONS, TableOptions
-from recbole_rmcen.files.tables.reading import Source
+from recbole_rmcen.files.tables.layout import Layout
+from recbole_rmcen.files.tables.options import TABLE_OPTIONS, TableOptions, chosen_columns
+from recbole_rmcen.files.tables.reading import Source, Table
 from recbole_rmcen.files.tables.typed_ids import typed_ids
 from recbole_rmcen.files.values import PADDING
 
@@ -39,6 +41,8 @@ class Data:
     typed_ids: dict[str, pd.Series]
     """For `users` and `items`, the caller's own values, indexed by row number from 1 on. Empty
     unless the interactions were a data frame or Parquet."""
+    layout: Layout
+    """For reading histories that are laid out as the interactions were."""
 
 
 def read_data(
@@ -65,7 +69,7 @@ def read_data(
     """
     read, scale = read_tables(interactions, kg, options)
     table, threshold = read["interactions"], options.get("threshold")
-    is_positive = ~feedback.dislikes(table, scale, threshold)
+    is_positive = ~feedback.dislikes(table, scale, threshold) & ~feedback.undoing(table)
     if "label" in table.rows:
         is_positive &= table.rows["label"].to_numpy() == 1
     (users, user_ids), (items, item_ids) = (_numbered(table.rows[r]) for r in ("user", "item"))
@@ -77,7 +81,15 @@ def read_data(
         (scale.low, scale.high) if scale else None,
         None if threshold is None else float(threshold),
         typed_ids(read, catalogue.ids),
+        _layout(table, options),
     )
+
+
+def _layout(table: Table, options: TableOptions) -> Layout:
+    chosen = chosen_columns(options.get("columns"))
+    columns = {role: names for role, names in chosen.items() if NO_COLUMN in names}
+    columns |= {role: [table.headings[place]] for role, place in table.places.items()}
+    return Layout(columns=columns, time_format=table.time_format)
 
 
 def _numbered(ids: pd.Series) -> tuple[np.ndarray, list[str]]:

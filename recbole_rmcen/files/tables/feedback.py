@@ -1,4 +1,4 @@
-"""What an import's ratings and times say about how to train on it."""
+"""What an import's ratings, kinds and times say about how to train on it."""
 
 import logging
 from typing import Any
@@ -8,6 +8,7 @@ import pandas as pd
 
 from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.files.problems import note
+from recbole_rmcen.files.rules.kinds import undoes
 from recbole_rmcen.files.rules.ratings import Scale, scale_of
 from recbole_rmcen.files.tables.reading import Table
 
@@ -56,6 +57,25 @@ def dislikes(table: Table, scale: Scale | None, threshold: float | None) -> np.n
         loss=bool(is_low.any()),
     )
     return is_low
+
+
+def undoing(table: Table) -> np.ndarray:
+    """For each row, whether its kind keeps it from being a positive. The log has the kinds."""
+    if "kind" not in table.rows:
+        return np.zeros(len(table.rows), dtype=bool)
+    kinds, origin = table.rows["kind"].array, table.origin
+    counts = ", ".join(f"{name} ({count:,})" for name, count in kinds.value_counts().items())
+    note(f"{origin}: the kinds of event are {counts or 'all empty'}.", loss=False)
+    found = undoes(kinds)
+    names = " or ".join(sorted(kinds[found].unique()))
+    if found.all():
+        raise UserError(
+            f"Every row of {origin} is of the kind {names}, so none is a positive. To use them "
+            "all the same, pass --kind-column=none."
+        )
+    text = f"kept {{}} of the kind {names}. Such events undo or reject, and are never positives."
+    origin.note(table.rows.index[found], text)
+    return found
 
 
 def split_by_time(table: Table, positives: pd.DataFrame) -> dict[str, Any] | None:

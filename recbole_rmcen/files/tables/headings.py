@@ -10,6 +10,8 @@ Names = list[set[str]]
 """A role's usual headings. Those of an earlier set win; two of one set are ambiguous."""
 
 NO_COLUMN = "none"
+DISPENSABLE = ("weight", "kind")
+"""A table is of use without these roles."""
 
 
 class NoColumnError(UserError):
@@ -75,6 +77,11 @@ KINDS = {
                 "orderdate purchasedate invoicedate ratedat",
             ),
             "weight": _words("weight quantity qty count plays playcount listens listencount"),
+            "kind": _words(
+                "kind eventkind eventtype actiontype behaviortype behaviourtype interactiontype "
+                "activitytype",
+                "event eventname action behavior behaviour interaction activity",
+            ),
         },
     ),
     "kg": Kind(
@@ -98,7 +105,7 @@ KINDS = {
     ),
     "item_attributes": Kind({"item": _LISTED_ITEM}, {"name": _NAME}, is_of_features=True),
 }
-_FEEDBACK = {role: KINDS["interactions"].optional[role] for role in ("label", "rating")}
+_FEEDBACK = dict(KINDS["interactions"].optional)
 # A history may be a list that `recommend` gave, whose `score` is no rating.
 _FEEDBACK["rating"] = [names - {"score"} for names in _FEEDBACK["rating"]]
 HISTORIES = replace(LISTS["item"], optional=LISTS["item"].optional | _FEEDBACK)
@@ -123,6 +130,10 @@ class Headings:
     def is_id(self, fields: Sequence[str]) -> bool:
         return len(fields) == 1 and fields[0] in self.ids
 
+    def is_named(self, role: str, headings: Sequence[str]) -> bool:
+        """Whether its column was chosen, and not guessed."""
+        return any(plain(name) in map(plain, headings) for name in self.chosen.get(role, ()))
+
     def n_missing(self, headings: Sequence[str]) -> int:
         return sum(not self.candidates(role, headings) for role in self.kind.required)
 
@@ -131,8 +142,8 @@ class Headings:
         listed = f"Its columns are {', '.join(repr(each[:40]) for each in headings[:50])}."
         for role in self.kind.required | self.kind.optional:
             candidates = self.candidates(role, headings)
-            if len(candidates) > 1 and role == "weight" and role not in self.chosen:
-                continue  # The table is of use without weights.
+            if len(candidates) > 1 and role in DISPENSABLE and not self.is_named(role, headings):
+                continue
             if len(candidates) > 1:
                 which = " or ".join(repr(headings[place]) for place in candidates)
                 raise UserError(
@@ -153,6 +164,8 @@ class Headings:
         return found
 
     def _remedy(self, roles: list[str]) -> str:
+        if self.table is None and roles[0] in _FEEDBACK:
+            return "Leave one out."
         if self.table is None:
             needed = " and one ".join(f"{role}_id" for role in self.kind.required)
             return f"It needs a header with one {needed}."

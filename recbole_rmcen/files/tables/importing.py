@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 import yaml
 
 from recbole_rmcen.core.errors import UserError
@@ -65,22 +66,25 @@ def import_data(
 def _one_row_each(
     table: Table, scale: Scale | None, threshold: float | None
 ) -> tuple[Table, atomic.Tables]:
-    """A row for each pair, since RecBole would split a pair's rows; and the file of the others."""
-    rows = table.rows
+    """A row for each pair, since RecBole would split a pair's rows; and the file of the others.
+
+    Rows that undo are among the others, since RecBole would take them for positives.
+    """
+    rows, undoes = table.rows, feedback.undoing(table)
     # The highest rating stays, so the positives are the same for any later threshold.
     order = [-rows[role] for role in ("label", "rating") if role in rows]
     if scale:
         order[-1] = order[-1].where(scale.holds(rows["rating"]))
     order += [rows["time"]] if "time" in rows else []
-    is_repeat = are_repeats(rows, ["user", "item"], order)
-    if not is_repeat.any():
+    is_repeat = are_repeats(rows, ["user", "item"], [pd.Series(undoes), *order]) & ~undoes
+    if not (is_other := is_repeat | undoes).any():
         return table, {}
-    repeats = rows[is_repeat].rename(columns=atomic.FIELDS)
+    repeats = rows[is_other].rename(columns=atomic.FIELDS)
     if threshold is not None and "label" in rows:
         repeats["label"] = np.where(repeats["rating"] < threshold, 0.0, repeats["label"])
     text = f"merged {{}} of a user and an item. They are kept, in the .{atomic.REPEATS} file."
-    table.origin.note(repeats.index, text, noun="repeat", loss=False)
-    return replace(table, rows=rows[~is_repeat]), {atomic.REPEATS: repeats}
+    table.origin.note(rows.index[is_repeat], text, noun="repeat", loss=False)
+    return replace(table, rows=rows[~is_other]), {atomic.REPEATS: repeats}
 
 
 def _interactions(

@@ -9,13 +9,17 @@ import pandas as pd
 
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.files.problems import note
+from recbole_rmcen.files.tables.event_columns import with_numbers, with_sure_columns
 from recbole_rmcen.files.tables.headings import Headings, Kind, NoColumnError, plain
+from recbole_rmcen.files.tables.layout import Layout
 from recbole_rmcen.files.tables.list_file import ListFile
 from recbole_rmcen.files.tables.reading import EmptyError, Format, Table, read_table
-from recbole_rmcen.files.values import require_filled, to_labels, to_numbers
+from recbole_rmcen.files.values import has_format, require_filled
 
 _OF_ATTRIBUTES = re.compile("artist|album")
 """Beside `id`, such a column may as well describe the item."""
+_OF_OUR_LISTS = {"item_id", "rank", "score"}
+"""What `recommend` gives is not laid out as the interactions were."""
 
 
 class KnownIds(Container[str], Protocol):
@@ -23,31 +27,45 @@ class KnownIds(Container[str], Protocol):
 
 
 def read_list(
-    source: ListFile | pd.DataFrame, kind: Kind, ids: KnownIds, users: KnownIds
+    source: ListFile | pd.DataFrame,
+    kind: Kind,
+    ids: KnownIds,
+    users: KnownIds,
+    layout: Layout | None = None,
 ) -> pd.DataFrame:
     """A column for each role, indexed by line. `ids` are those of the kind's required role."""
-    (role,) = kind.required
+    (role,), layout = kind.required, layout or {}
+    finder = Headings(kind, layout.get("columns", {}), ids=ids)
     try:
-        table = _table(source, Headings(kind, ids=ids), users)
+        table = _table(source, finder, users)
+        if finder.chosen and set(table.headings) >= _OF_OUR_LISTS:
+            table = _table(source, finder := Headings(kind, ids=ids), users)
     except EmptyError as error:  # A failed export looks the same.
         note(str(error))
         return pd.DataFrame({role: []}, dtype=object)
     table = _with_own_ids(table, role, ids)
-    rows = table.rows[list(table.places)].copy()
-    if role == "item" and "user" not in rows:
+    if role == "item" and "user" not in table.places:
         _refuse_unnamed_users(table, ids, users)
-    elif role == "item" and rows["user"].isna().all():  # As in the list of someone new.
-        del rows["user"]
-    named = {name: known for name, known in {"user": users, role: ids}.items() if name in rows}
+    table = with_sure_columns(replace(table, rows=table.rows[list(table.places)]), finder)
+    named: dict[str, KnownIds] = {"user": users, role: ids}
+    if role == "item" and ("user" not in table.rows or table.rows["user"].isna().all()):
+        del named["user"]  # As in the list of someone new.
     with table.origin as origin:
-        require_filled(origin, rows, list(named))
-        if "rating" in rows:
-            rows["rating"] = to_numbers(origin, rows["rating"])
-        if "label" in rows:
-            rows["label"] = to_labels(origin, rows["label"], "Leave that column out.")
+        require_filled(origin, table.rows, list(named))
+        rows = with_numbers(table, _time_format(table, layout), has_flags=False).rows
+    if "user" not in named:
+        rows = rows.drop(columns="user", errors="ignore")
     for name, known in named.items():
         rows[name] = rows[name].astype(object) if table.is_typed else known.unescaped(rows[name])
     return rows.rename_axis(origin.unit)
+
+
+def _time_format(table: Table, layout: Layout) -> str | None:
+    """That of the interactions, if it fits: a few dates may not show whether the day is first."""
+    usual = layout.get("time_format")
+    return (
+        usual if usual and "time" in table.rows and has_format(table.rows["time"], usual) else None
+    )
 
 
 def _table(source: ListFile | pd.DataFrame, finder: Headings, users: KnownIds) -> Table:

@@ -70,6 +70,8 @@ class Table:
     originals: dict[str, pd.Series] = field(default_factory=dict)
     """Of a data frame or Parquet: the columns of users and items, in their own types."""
     is_parquet: bool = False
+    time_format: str | None = None
+    """The form of its dates, once they are read."""
 
 
 def read_table(source: Source, finder: Headings, form: Format) -> Table:
