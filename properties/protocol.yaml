@@ -21,9 +21,10 @@ eval_args:
   group_by: none
   order: RO
   mode: full
+repeatable: false          # true, under a split by time: repeats count, and no item is hidden
 metrics: [Recall, NDCG]    # AUC, GAUC and F1 are always reported too
 topk: [5, 10, 20, 50, 100]
-valid_metric: AUC
+valid_metric: auto         # AUC, or NDCG@10 under a split by time
 eval_batch_size: 8192
 
 load_col: null             # the columns that the other settings need

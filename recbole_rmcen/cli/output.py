@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from recbole_rmcen.core.errors import counted
 from recbole_rmcen.core.escaping import json_text, printable
 from recbole_rmcen.evaluation.titles import metric_title
 
@@ -28,12 +29,19 @@ class StderrHandler(logging.Handler):
 def print_metrics(result: Mapping[str, Any]) -> None:
     if _is_a_helper():
         return
-    print(f"{'metric':<22}{'valid':>10}{'test':>10}")
+    from recbole_rmcen.evaluation.split_summary import history_sentence
+
+    phases = [phase for phase in ("valid", "test", "new_users") if phase in result]
+    print(f"{'metric':<22}" + "".join(f"{phase.replace('_', ' '):>10}" for phase in phases))
     for key in result["test"]:
-        values = (result[phase][key] for phase in ("valid", "test"))
+        values = [result[phase][key] for phase in phases if key in result[phase]]
         cells = ("n/a" if value is None else f"{value:.4f}" for value in values)
         print(f"{metric_title(key):<22}" + "".join(f"{cell:>10}" for cell in cells))
     _print_split(result["split"])
+    for line in history_sentence({"The model": result["split"]}):
+        print(line)
+    if n_new := result["split"].get("new_users"):
+        print(f"Apart from the test's figures: {counted(n_new, 'new user')}.")
 
 
 def _print_split(summary: Any) -> None:

@@ -22,6 +22,14 @@ class Ranking(NamedTuple):
         users = np.flatnonzero(answers.sizes)
         return cls(users, answers, np.zeros((len(users), k), np.int64))
 
+    @classmethod
+    def joined(cls, first: "Ranking", second: "Ranking") -> "Ranking":
+        """Of two that share no user."""
+        both = cls.empty(first.answers.union(second.answers), first.items.shape[1])
+        for each in (first, second):
+            both.items[np.searchsorted(both.users, each.users)] = each.items
+        return both
+
     def add(self, users: np.ndarray, scored: Scored) -> None:
         best = scored.top(self.items.shape[1], last=self.answers.rows(users)).lists
         owners = best.owners

@@ -55,11 +55,17 @@ REFIT = "refit."
 """What the names of a refitted model's files start with."""
 CALIBRATING = "calibration."
 """Likewise for the checkpoint of the model that a refitted one's calibration comes from."""
+VALIDATED = "validated."
+"""Likewise, under a split by date, for the model that chose the epoch and was then replaced."""
+RETRAINED = "retrained."
+"""Likewise for the checkpoint of the model that replaces it."""
 
 _LOCK = ".rmcen.lock"
 _OF_A_SCORER = (WEIGHTS, VECTORS, TABLES, CHANNELS)
-_OF_A_MODEL = [stage + name for stage in ("", REFIT) for name in (*_OF_A_SCORER, CALIBRATION)]
-_CHECKPOINTS = [stage + CHECKPOINT for stage in ("", CALIBRATING, REFIT)]
+_OF_A_MODEL = [
+    stage + name for stage in ("", VALIDATED, REFIT) for name in (*_OF_A_SCORER, CALIBRATION)
+]
+_CHECKPOINTS = [stage + CHECKPOINT for stage in ("", RETRAINED, CALIBRATING, REFIT)]
 _CONTENT = (IDS, NAMES, DATA, SCORES, EVENTS, ID_TYPES, *_OF_A_MODEL)
 
 Arrays = dict[str, np.ndarray]

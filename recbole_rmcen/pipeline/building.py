@@ -10,6 +10,7 @@ import torch
 from recbole.utils import init_seed
 
 from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.evaluation.split_summary import SplitSummary, summarise
 from recbole_rmcen.plugin.capacity import BYTES_OF_A_WEIGHT, check_fit
 from recbole_rmcen.plugin.config.files import Settings
 from recbole_rmcen.plugin.config.run_config import RunConfig
@@ -72,6 +73,16 @@ def load_data(config: RunConfig) -> tuple[KnowledgeDataset, Splits]:
         f"{len(splits.test):,} test rows; on {config['device']}."
     )
     return dataset, splits
+
+
+def split_summary(dataset: KnowledgeDataset, splits: Splits) -> SplitSummary:
+    config = dataset.config
+    summary = summarise(config, splits.test.users, dataset.shares_left_out["test"])
+    if dataset.newcomers is not None:
+        summary["repeats_count"] = config["repeatable"]
+        summary["new_users"] = len(set(dataset.newcomers.users))
+        summary["validation_fitted"] = dataset.dates is not None
+    return summary
 
 
 def build_model(dataset: KnowledgeDataset, splits: Splits) -> Any:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.core.rows import pair_matrix
-from recbole_rmcen.evaluation.split_summary import SplitSummary, summarise
+from recbole_rmcen.evaluation.split_summary import SplitSummary
 from recbole_rmcen.files.datasets import atomic
 from recbole_rmcen.files.problems import Origin, note, reporting
 from recbole_rmcen.files.rules.leaks import note_leak
-from recbole_rmcen.pipeline.building import load_dataset
+from recbole_rmcen.pipeline.building import load_dataset, split_summary
 from recbole_rmcen.plugin.config.files import ConfigFiles
 from recbole_rmcen.plugin.config.resolve import resolve
 from recbole_rmcen.plugin.config.run_config import RunConfig
@@ -133,7 +133,7 @@ def _splits(
 ) -> tuple[dict[str, int], dict[str, int], SplitSummary | None]:
     overlap = dict(dataset.overlap)
     try:
-        parts = split(dataset)._asdict()
+        parts = (splits := split(dataset))._asdict()
         make_sampler(dataset, parts["train"], "uniform")
     except UserError as error:
         note(f"Training would stop. {error}")
@@ -143,5 +143,5 @@ def _splits(
         pairs = {name: rows.users * dataset.item_num + rows.items for name, rows in liked.items()}
         for first, second in (("train", "valid"), ("train", "test"), ("valid", "test")):
             overlap[f"{first} and {second}"] = int(np.isin(pairs[second], pairs[first]).sum())
-    summary = summarise(dataset.config, parts["test"].users, dataset.shares_left_out["test"])
+    summary = split_summary(dataset, splits)
     return {name: len(rows) for name, rows in parts.items()}, overlap, summary

@@ -3,7 +3,6 @@
 import logging
 import statistics
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -13,18 +12,17 @@ import numpy as np
 import torch
 
 from recbole_rmcen.core.errors import DivergedError, UserError
-from recbole_rmcen.core.rows import Rows
-from recbole_rmcen.evaluation.calibration import calibrate, rows_to_calibrate_on
-from recbole_rmcen.evaluation.split_summary import saved_summary, summarise
+from recbole_rmcen.evaluation.calibration import calibrate
+from recbole_rmcen.evaluation.split_summary import saved_summary
 from recbole_rmcen.files import run_folder
 from recbole_rmcen.ops import distributed
-from recbole_rmcen.pipeline import resuming
-from recbole_rmcen.pipeline.building import recboles_failures, set_up, trainer_for
+from recbole_rmcen.pipeline import resuming, saved_events
+from recbole_rmcen.pipeline.building import recboles_failures, set_up, split_summary
 from recbole_rmcen.pipeline.record import digest, new_folder, peak_rss_mb, run_log, versions
+from recbole_rmcen.pipeline.stages import Stages
 from recbole_rmcen.plugin.base import TorchRecommender, scores_by_vectors
 from recbole_rmcen.plugin.config.files import ConfigFiles, Settings
 from recbole_rmcen.plugin.config.resolve import resolve
-from recbole_rmcen.plugin.data.protocol import Splits
 from recbole_rmcen.plugin.data.sampling import make_sampler
 from recbole_rmcen.plugin.data.seeding import callers_state_kept
 from recbole_rmcen.plugin.registry.catalogue import (
@@ -34,6 +32,7 @@ from recbole_rmcen.plugin.registry.catalogue import (
     model_name,
     short_name,
 )
+from recbole_rmcen.plugin.scoring.histories import takes_history
 from recbole_rmcen.plugin.training.checkpoint import Checkpoint
 from recbole_rmcen.plugin.training.protocol_trainer import ProtocolTrainer
 from recbole_rmcen.plugin.training.state import to_arrays
@@ -122,47 +121,39 @@ class _Run:
         data = {name: rows.to_array() for name, rows in splits._asdict().items()}
         self.data = _compact(data | {"triples": dataset.triples()})
         # All compared models share this digest, so it leaves out what only some of them use.
-        self.data_sha256 = digest(self.ids, *self.data.values())
+        past = dataset.past_at_test
+        of_past = {} if past is None else event_arrays(past, None)
+        self.data_sha256 = digest(self.ids, *self.data.values(), *of_past.values())
         if self.data_sha256 != distributed.of_first(lambda: self.data_sha256):
             raise UserError(f"Process {distributed.rank} finds other data than the first does.")
         _, valid, _ = dataset.positives_by_split
         more = {"unscored": valid[~np.isin(valid.users, splits.valid.users)].to_array()}
         if dataset.config["use_social"]:
             more["friends"] = dataset.friendships
+        if dataset.newcomers is not None:
+            more["newcomers"] = dataset.newcomers.to_array()
+        self.stages = Stages(self.trainer, self._checkpoint)
+        if retrained := self.stages.retrained:
+            more[run_folder.VALIDATED + "train"] = data["train"]
+            more["train"] = retrained.rows.to_array()
         self.data |= _compact(more)
         self.checkpoint = self._checkpoint("")
-        # Only serving needs these, so no digest has them.
-        events = dataset.events()
-        events = events[np.argsort(events.users, kind="stable")]
-        self.events = event_arrays(events, dataset.rating_scale)
+        self.events = saved_events.arrays_of(dataset)
 
         if settings["refit"]:
-            first, *others = dataset.positives_by_split
-            self.all_rows = sum(others, first)
-            self.data |= _compact({"refit": self.all_rows.to_array()})
-            make_sampler(dataset, self.all_rows, settings["train_neg_sample_args"]["distribution"])
+            all_rows = self.stages.everything.rows
+            self.data |= _compact({"refit": all_rows.to_array()})
+            make_sampler(dataset, all_rows, settings["train_neg_sample_args"]["distribution"])
 
     def finish(self, setup_seconds: float) -> dict[str, Any]:
-        trainer, scorer = self.trainer, self.trainer.scorer
-        trainer.use(self.checkpoint)
+        self.trainer.use(self.checkpoint)
         distributed.of_first(lambda: run_folder.write_settings(self.folder, self.settings))
         try:
-            with recboles_failures(scorer.config):
-                trainer.run()
-                scores = scorer.all_scores(trainer.best_valid_scores)
-                calibration = calibrate(scorer.splits.valid.labels, scores["valid"])
-                metrics: dict[str, Any] = scorer.all_metrics(scores, calibration.f1_threshold)
-                if self.settings["false_triples"]:
-                    metrics["attention"] = _attention_report(trainer.model, scorer.dataset.is_false)
-                contents = _of_model(trainer, "", is_served=not self.settings["refit"])
+            with recboles_failures(self.trainer.scorer.config):
+                self.trainer.run()
+                tested, metrics, contents = self._tested()
                 if self.settings["refit"]:
-                    stand_in = self._calibrated_stand_in()
-                    refitted = self._trained_again(run_folder.REFIT, scorer.splits, self.all_rows)
-                    scores["refit"] = refitted.scorer.scores("valid")
-                    contents |= _of_model(refitted, run_folder.REFIT, is_served=True)
-                    contents[run_folder.REFIT + run_folder.CALIBRATION] = (
-                        stand_in(scores["refit"]) if stand_in else calibration
-                    )
+                    contents |= self._refitted(contents)
         except DivergedError:
             run_folder.remove_checkpoints(self.folder)  # They would lead to the same end.
             raise
@@ -172,44 +163,45 @@ class _Run:
 
         contents |= {
             run_folder.IDS: self.ids,
-            run_folder.CALIBRATION: calibration,
             run_folder.DATA: self.data,
             run_folder.EVENTS: self.events,
-            run_folder.SCORES: scores | scorer.ranking_by_user,
         }
         if self.names:
             contents[run_folder.NAMES] = self.names
-        result = self._result(metrics, setup_seconds)
+        result = self._result(tested, metrics, setup_seconds)
         write = partial(run_folder.write_run, self.folder, contents, result, len(self.settings))
         return distributed.of_first(write)
 
-    def _calibrated_stand_in(self) -> Callable[[np.ndarray], run_folder.Calibration] | None:
-        """Scores grow with the rows, and a refitted model leaves none to measure that on. So a
-        model with all but a few is calibrated. Two trainings still differ in their scores' level,
-        so the result takes the refitted model's scores of the validation rows.
-        """
-        if getattr(self.trainer.model, "keeps_its_scale", False):
-            return None
-        scorer, rows, seed = self.trainer.scorer, self.all_rows, self.settings["seed"]
-        held = rows_to_calibrate_on(scorer.splits.test, scorer.dataset.splits_by_time, seed)
-        rows = rows[~held.matrix(scorer.shape)[rows.users, rows.items]]
-        splits = scorer.splits._replace(test=held)
-        scores = self._trained_again(run_folder.CALIBRATING, splits, rows).scorer.all_scores()
-        curve, is_negative = calibrate(held.labels, scores["test"]), splits.valid.labels == 0
-        return lambda other: curve.carried_over(scores["valid"][is_negative], other[is_negative])
+    def _tested(self) -> tuple[ProtocolTrainer, dict[str, Any], dict[str, Any]]:
+        """The trainer of the model that is tested; the metrics; and the files so far."""
+        trainer, valid = self.trainer, self.trainer.best_valid_scores
+        scores = {"valid": trainer.scorer.scores("valid") if valid is None else valid}
+        calibration = calibrate(trainer.scorer.splits.valid.labels, scores["valid"])
+        metrics, contents, due = dict[str, Any](), dict[str, Any](), dict(scores)
+        rankings = trainer.best_valid_rankings
+        if self.stages.retrained:
+            metrics |= trainer.scorer.all_metrics(due, calibration.f1_threshold, rankings)
+            contents[run_folder.VALIDATED + run_folder.WEIGHTS] = to_arrays(trainer.best_state)
+            contents[run_folder.VALIDATED + run_folder.CALIBRATION] = calibration
+            trainer, due = self.stages.retrain(), {}
+            scores["retrained"] = trainer.scorer.scores("valid")
+            calibration = self.stages.carried(calibration, scores["valid"], scores["retrained"])
+        scorer = trainer.scorer
+        scores["test"] = due["test"] = scorer.scores("test")
+        metrics |= scorer.all_metrics(due, calibration.f1_threshold, rankings)
+        if self.settings["false_triples"]:
+            metrics["attention"] = _attention_report(trainer.model, scorer.dataset.is_false)
+        contents |= _of_model(trainer, "", is_served=not self.settings["refit"])
+        contents[run_folder.CALIBRATION] = calibration
+        contents[run_folder.SCORES] = scores | scorer.ranking_by_user
+        return trainer, metrics, contents
 
-    def _trained_again(self, stage: str, splits: Splits, rows: Rows) -> ProtocolTrainer:
-        epochs, n_rows = self.trainer.best_epoch, len(rows)
-        what = (
-            f"all {n_rows:,} positives"
-            if stage == run_folder.REFIT
-            else f"{n_rows:,} positives to calibrate"
-        )
-        log.info(f"Training again on {what}, up to epoch {epochs}.")
-        trainer = trainer_for(self.trainer.scorer.dataset, splits._replace(train=rows))
-        trainer.use(self._checkpoint(stage))
-        trainer.run_for(epochs)
-        return trainer
+    def _refitted(self, so_far: dict[str, Any]) -> dict[str, Any]:
+        trainer, scores, calibration = self.stages.refit(so_far[run_folder.CALIBRATION])
+        return _of_model(trainer, run_folder.REFIT, is_served=True) | {
+            run_folder.REFIT + run_folder.CALIBRATION: calibration,
+            run_folder.SCORES: so_far[run_folder.SCORES] | {"refit": scores},
+        }
 
     def _checkpoint(self, stage: str) -> Checkpoint | None:
         """Other models and their trainers may keep state that we cannot see."""
@@ -218,23 +210,27 @@ class _Run:
         path = self.folder / (stage + run_folder.CHECKPOINT)
         return Checkpoint(path, digest(self.data_sha256, *self.data.values()))
 
-    def _result(self, metrics: dict[str, Any], setup_seconds: float) -> dict[str, Any]:
-        trainer, scorer = self.trainer, self.trainer.scorer
+    def _result(
+        self, tested: ProtocolTrainer, metrics: dict[str, Any], setup_seconds: float
+    ) -> dict[str, Any]:
+        trainer, scorer = self.trainer, tested.scorer
+        split = split_summary(scorer.dataset, scorer.splits)
+        if scorer.dataset.splits_by_time:
+            split["validation_as_history"] = takes_history(tested.model)
         return {
             "format": run_folder.FORMAT,
             **{key: self.settings[key] for key in ("model", "dataset", "seed")},
             "epochs": len(trainer.history),
             "best_epoch": trainer.best_epoch,
-            "split": summarise(
-                self.settings, scorer.splits.test.users, scorer.dataset.shares_left_out["test"]
-            ),
+            "split": split,
             **metrics,
             "seconds": {
                 "setup": setup_seconds,
                 "epoch": statistics.median(trainer.epoch_seconds),
                 "train": trainer.train_seconds,
                 "rank_all": scorer.ranking_seconds,
-            },
+            }
+            | ({} if tested is trainer else {"retrain": tested.train_seconds}),
             "history": trainer.history,
             "peak_rss_mb": peak_rss_mb(),
             "versions": versions(),

@@ -13,6 +13,7 @@ Outside training, z' = z. docs/model.md gives the readings where the paper is un
 
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import PositiveFloat
 from recbole.data.interaction import Interaction
 from recbole.model.init import xavier_uniform_initialization
@@ -22,6 +23,7 @@ from recbole_rmcen.core.rows import row_means
 from recbole_rmcen.files import run_folder
 from recbole_rmcen.ops import losses
 from recbole_rmcen.plugin.base import VectorRecommender
+from recbole_rmcen.recommender.scorer import Histories
 from recbole_rmcen.rmcen.contrastive import ContrastiveRecommender, ContrastiveSettings
 from recbole_rmcen.rmcen.propagation import Hops, ItemHop0, Propagation
 from recbole_rmcen.rmcen.reach import Sets, Walks
@@ -49,6 +51,7 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
             reach(self.history, graph, settings.n_layers), settings.item_hop0, friend_weights
         )
         self.apply(xavier_uniform_initialization)
+        self._scorer: tuple[object, RMCENScorer] | None = None
 
     def encode(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         vectors = 2 * self._hops(users, items).vectors.flatten(1)
@@ -62,10 +65,16 @@ class RMCEN(ContrastiveRecommender, VectorRecommender):
         return self.joint_loss(margins, contrast, len(interaction))
 
     def scorer(self) -> RMCENScorer:
-        users, items = (table.cpu().numpy() for table in self.tables())
-        vectors = {"users": users, "items": items}
-        files = {run_folder.WEIGHTS: self.weights(), run_folder.VECTORS: vectors}
-        return RMCENScorer(self.data, self.settings.model_dump(), files)
+        tables = self.tables()
+        if not self._scorer or self._scorer[0] is not tables:  # They are new with the weights.
+            users, items = (table.cpu().numpy() for table in tables)
+            vectors = {"users": users, "items": items}
+            files = {run_folder.WEIGHTS: self.weights(), run_folder.VECTORS: vectors}
+            self._scorer = tables, RMCENScorer(self.data, self.settings.model_dump(), files)
+        return self._scorer[1]
+
+    def history_scores(self, people: Histories) -> np.ndarray:
+        return self.scorer().history_scores(people)
 
     def _hops(self, users: Tensor, items: Tensor) -> Hops:
         return self.propagation(*self.entity_tables(), users, items)

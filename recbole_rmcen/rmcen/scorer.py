@@ -31,9 +31,26 @@ class RMCENScorer(VectorScorer):
     def of_people(self, people: Histories) -> np.ndarray:
         vectors = super().of_people(people)
         if len(visitors := np.flatnonzero(people.users == 0)):
-            hops = self._tracer.means(self._tracer.sums(people.items.rows(visitors)))
-            vectors[visitors] = 2 * hops.reshape(len(visitors), -1)
+            vectors[visitors] = self._of_histories(people.rows(visitors))
         return vectors
+
+    def history_scores(self, people: Histories) -> np.ndarray:
+        """People by items. A known user's history may be longer than in training."""
+        vectors, trained = self.of_people(people), self.data.positives.sizes[people.users]
+        if len(grown := np.flatnonzero((people.users > 0) & (people.items.sizes != trained))):
+            vectors[grown] = self._of_histories(people.rows(grown))
+        return vectors @ self._items.T
+
+    def _of_histories(self, people: Histories) -> np.ndarray:
+        tracer, data = self._tracer, self.data
+        sums = tracer.sums(people.items)
+        if data.friends is not None and len((friends := data.friends.rows(people.users)).values):
+            weights = self.settings["social_weight"] / friends.sizes[friends.owners]
+            distinct, places = np.unique(friends.values, return_inverse=True)
+            of_friends = tracer.sums(data.positives.rows(distinct)).reshape(len(distinct), -1)
+            shares = friends._replace(values=places).matrix(len(distinct), weights)
+            sums += (shares @ of_friends).reshape(sums.shape)
+        return 2 * tracer.means(sums).reshape(len(sums), -1)
 
     def all_scores(self, people: Histories) -> np.ndarray:
         """A visitor's are taken alone, so that other visitors do not change their rounding."""

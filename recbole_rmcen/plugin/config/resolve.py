@@ -37,6 +37,7 @@ from recbole_rmcen.plugin.config.schema import (
     ranking_metrics,
 )
 from recbole_rmcen.plugin.config.stock import recbole_keys
+from recbole_rmcen.plugin.config.timing import cut_by_time
 from recbole_rmcen.plugin.registry.catalogue import (
     MODELS,
     SCORERS,
@@ -48,6 +49,7 @@ from recbole_rmcen.plugin.registry.catalogue import (
 log = logging.getLogger(__name__)
 
 _NO_DATASET = "(tables)"
+_OF_THE_TOP, _TOP = ("NDCG", "MRR", "MAP", "Recall", "Hit", "Precision"), 10
 _OF_DATA_SETS = {"refit"} | PROTOCOL_KEYS - {
     *TrainingSettings.model_fields,
     *("eval_step", "metrics", "topk", "valid_metric"),
@@ -138,10 +140,12 @@ class Sources:
         if takes_any_setting(model):
             others = given.keys() - settings.keys() - recbole_keys()
             settings |= {key: with_numbers(merged[key]) for key in sorted(others, key=str)}
-        _check_valid_metric(settings)
         if settings["train_batch_size"] == "auto" and family(model) not in MODELS:
             raise UserError(f"train_batch_size=auto is for our models. {model} needs a number.")
         settings["data_path"] = _absolute_data_path(settings) if self._has_dataset else None
+        if settings["valid_metric"] == "auto":
+            settings["valid_metric"] = _usual_metric(settings)
+        _check_valid_metric(settings)
         return settings
 
 
@@ -171,6 +175,11 @@ def check_keys(keys: Iterable[str], models: list[str]) -> None:
 def data_folder(settings: Settings) -> Path:
     parent = settings["data_path"] or recbole_folder("dataset_example")
     return Path(parent, settings["dataset"])
+
+
+def is_by_time(settings: Settings) -> bool:
+    """Whether the split is, so that the models get events."""
+    return cut_by_time(settings, data_folder(settings)) is not None
 
 
 def _of_import(path: Path) -> Settings:
@@ -220,6 +229,14 @@ def _parsed(key: str, value: Any) -> Any:
         raise UserError(
             f"Bad setting {key}={value[:200]!r}: it is no valid list or mapping: {error}"
         ) from error
+
+
+def _usual_metric(settings: Settings) -> str:
+    """A split by time asks what comes next, which is a matter of the top of a list."""
+    able = [name for name in _OF_THE_TOP if name in settings["metrics"]]
+    if not (able and is_by_time(settings)):
+        return "AUC"
+    return f"{able[0]}@{min(settings['topk'], key=lambda k: abs(k - _TOP))}"
 
 
 def _check_valid_metric(settings: Settings) -> None:

@@ -26,7 +26,10 @@ class RunConfig(Config):
         if given["load_col"] is None:
             needed = [given["TIME_FIELD"], *(given["val_interval"] or ())]
             given["load_col"] = {"inter": needed}
+        # RecBole refuses a sequential model without it. Our protocol hides seen items itself.
+        repeatable, given["repeatable"] = given.get("repeatable", False), True
         super().__init__(model_class(given["model"]), given["dataset"], config_dict=given)
+        self["repeatable"] = repeatable
         self["data_path"] = str(data_folder(settings))
         # RecBole picks a trainer and a loader by this name.
         self["model"] = family(settings["model"]) or settings["model"]

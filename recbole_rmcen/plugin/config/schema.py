@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from recbole_rmcen.core.errors import did_you_mean
+from recbole_rmcen.evaluation.dates import dates_of
 
 LABELLED_METRICS = ("AUC", "GAUC", "F1")
 RANKING_METRICS = (
@@ -107,13 +108,17 @@ def _shares(given: Any) -> Any:
     except ValidationError:
         raise ValueError(
             "it should be the shares of training, validation and test, such as [0.8, 0.1, 0.1] or "
-            "[8, 1, 1], each above 0 and below 100. No split takes dates"
+            "[8, 1, 1], each above 0 and below 100. TS also takes two dates"
         ) from None
 
 
 _Share = Annotated[float, Field(gt=0, lt=100)]
 _RATIOS = TypeAdapter(tuple[_Share, _Share, _Share])
 Ratios = Annotated[Any, AfterValidator(_shares)]
+
+
+def _dates_or_shares(given: Any) -> Any:
+    return dates_of({"split": {"TS": given}}) or _shares(given)
 
 
 class NoOtherKeys(BaseModel, allow_inf_nan=False):
@@ -147,7 +152,7 @@ class _Clipping(NoOtherKeys):
 
 class _Split(NoOtherKeys):
     RS: Ratios | None = None
-    TS: Ratios | None = None
+    TS: Annotated[Any, AfterValidator(_dates_or_shares)] | None = None
     LS: Literal["valid_and_test"] | None = None
 
     @model_validator(mode="after")
@@ -216,6 +221,7 @@ class RunSettings(TrainingSettings, coerce_numbers_to_str=True):
     false_triples: float = Field(ge=0, le=10)
 
     eval_args: EvalArgs
+    repeatable: bool
     metrics: Annotated[list[Annotated[str, AfterValidator(_metric)]], Listed]
     topk: Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], Listed] = Field(min_length=1)
     valid_metric: str

@@ -1,9 +1,9 @@
 """RecBole's knowledge data set, changed so that no item is lost and label 0 is no positive."""
 
+import copy
 import logging
 import os
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,24 +17,21 @@ from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation.changes import changed_triples
-from recbole_rmcen.files.datasets import atomic
-from recbole_rmcen.files.datasets.events import as_events, read_rows
+from recbole_rmcen.evaluation.cuts import cut_times
+from recbole_rmcen.evaluation.periods import TEST, VALID, Periods, in_order
 from recbole_rmcen.files.datasets.friends import read_friendships
 from recbole_rmcen.files.datasets.names import read_names
 from recbole_rmcen.files.problems import Origin, note
 from recbole_rmcen.files.rules.linking import place_entities, share_triples, unlinked_error
-from recbole_rmcen.files.rules.ratings import Scale, scale_of
-from recbole_rmcen.files.strict_yaml import parse_yaml
-from recbole_rmcen.files.text import read_text
-from recbole_rmcen.plugin.data.loading import CarefulLoading
+from recbole_rmcen.plugin.data.event_reading import EventReading
+from recbole_rmcen.plugin.data.past import events_before
 
 log = logging.getLogger(__name__)
 
 
-class KnowledgeDataset(CarefulLoading):
+class KnowledgeDataset(EventReading):
     """The catalogue is every item that has a row or a link. Item i is entity i, as in RecBole."""
 
-    has_files = True
     is_served = False
     """Whether its model will only score, and so needs little of training's memory."""
     is_false: np.ndarray
@@ -44,12 +41,16 @@ class KnowledgeDataset(CarefulLoading):
     shares_left_out: dict[str, float]
     """Likewise: the share of the `validation` rows and of the `test` rows that is not scored."""
     past: Events | None = None
-    """Of the data set that a model is built from: the events that it may learn from, repeats and
-    dislikes included. They have times only where the model is to predict later events."""
+    """Under a split by time, the events that a model may learn from, oldest first, with repeats
+    and dislikes. Under run_recbole, the validation and test parts have their users' histories."""
     cuts_each_user = False
     """Whether each user's rows are cut at a time of their own, and not all at one."""
-    _read_once: list[tuple[Events, Scale | None]]
-    """A list, so that it is filled for the copies that RecBole makes too."""
+    past_at_test: Events | None = None
+    """What a model that takes a history goes by in the test, if that is more than `past`."""
+    periods: Periods | None = None
+    """Once the protocol has split the events by time."""
+    newcomers: Rows | None = None
+    """Likewise: the test positives of the users whom the tested model was not fitted on."""
 
     @classmethod
     def of(cls, config: Any, catalogue: Catalogue) -> Self:
@@ -109,31 +110,19 @@ class KnowledgeDataset(CarefulLoading):
             self.ids(), self.triples(), {"items": {}, "entities": {}} | names, friendships
         )
 
-    def events(self) -> Events:
-        """Every row of the files whose user and item are known, whatever became of it.
-
-        That includes repeats, validation rows and test rows. Without files there are none.
-
-        Returns:
-            The rows in the files' order, then an import's dislikes, then its repeats. They are
-            read when first asked for, and shared by the copies of this data set.
-
-        Example:
-            events = dataset.events()
-            dislikes = events[~events.is_positive]
-        """
-        return self._events_and_scale()[0]
-
-    @property
-    def rating_scale(self) -> tuple[float, float] | None:
-        """The setting or, unless an import chose to have none, the scale that fits the ratings."""
-        if given := self.config["rating_scale"]:
-            return float(given[0]), float(given[1])
-        return None if not self.has_files or self.is_imported else self._events_and_scale()[1]
-
     def with_pairs(self, users: np.ndarray, items: np.ndarray) -> Self:
         pairs = {self.uid_field: torch.tensor(users), self.iid_field: torch.tensor(items)}
         return self.copy(Interaction(pairs))
+
+    def use_periods(self, periods: Periods) -> None:
+        self.periods = periods
+        self.past, self.past_at_test = periods.before(VALID), periods.before(TEST)
+
+    def with_past(self, past: Events) -> Self:
+        """For a model that learns from more than the training events, and has them as history."""
+        other = copy.copy(self)
+        other.past, other.past_at_test = past, None
+        return other
 
     def ensure_labels(self) -> None:
         """Without a label column or a threshold, every row is a positive."""
@@ -144,17 +133,41 @@ class KnowledgeDataset(CarefulLoading):
 
     def split_all_rows(self) -> list[Self]:
         """RecBole's split by `eval_args` or `benchmark_filename`, label-0 rows included."""
-        if "TS" in self.config["eval_args"]["split"] and not hasattr(self, "time_based_split"):
-            raise UserError("The split TS needs RecBole 1.2.1. Use RS with `order: TO` instead.")
-        if self.splits_by_time:
-            if self.time_field not in self.inter_feat:
-                raise UserError(f"A split by time needs the column {self.time_field}:float.")
-            # RecBole sorts in float32, which cannot tell Unix times a minute apart.
-            self.inter_feat[self.time_field] = self.inter_feat[self.time_field].rank(method="dense")
+        if self.benchmark_filename_list is not None or not self.splits_by_time:
+            return super().build()
+        self.check_has_times()
+        how, times = self.config["eval_args"], self.inter_feat[self.time_field]
+        if self.dates:
+            cuts = cut_times(how, np.empty(0), np.empty(0), 1)[0]
+            parts = cuts.searchsorted(times.to_numpy(), "right")
+            self._change_feat_format()
+            return [self.copy(self.inter_feat[np.flatnonzero(parts == n)]) for n in range(3)]
+        if "TS" in how["split"] and not hasattr(self, "time_based_split"):
+            raise UserError("TS with shares needs RecBole 1.2.1. Use dates, or RS and `order: TO`.")
+        # RecBole sorts in float32, which cannot tell Unix times a minute apart.
+        self.inter_feat[self.time_field] = times.rank(method="dense")
         return super().build()
 
     def build(self) -> list[Self]:
         """The split for RecBole's own loaders, which take every row as a positive."""
+        is_kept = self.passes_filters() if self.splits_by_time else None
+        parts = self._parts_for_recbole()
+        if is_kept is not None:
+            early, late = (self._before(parts, part, is_kept) for part in (VALID, TEST))
+            for own, past in zip(parts, (early, early, late), strict=True):
+                own.past = past
+        return parts
+
+    def _before(self, parts: list[Self], part: int, is_kept: np.ndarray) -> Events:
+        events, files = self.events()[is_kept], self.event_files()[is_kept]
+        if self.benchmark_filename_list is not None:
+            return in_order(events[files < part])
+        fields = self.uid_field, self.iid_field, self.iid_field
+        rows = [Rows(*(own.inter_feat[field].numpy() for field in fields)) for own in parts]
+        is_one_test = not self.cuts_each_user or "TS" in self.config["eval_args"]["split"]
+        return events_before(events, files == 0, rows, part, self.cuts_each_user, is_one_test)
+
+    def _parts_for_recbole(self) -> list[Self]:
         modes = self.config["eval_args"]["mode"]
         labelled = [False, modes["valid"] == "labeled", modes["test"] == "labeled"]
         if self.label_field not in self.inter_feat:
@@ -169,51 +182,6 @@ class KnowledgeDataset(CarefulLoading):
             part if keep else part.copy(part.inter_feat[part.inter_feat[self.label_field] == 1])
             for part, keep in zip(self.split_all_rows(), labelled, strict=True)
         ]
-
-    def _load_data(self, token: str, dataset_path: str) -> None:
-        self._read_once = []
-        super()._load_data(token, dataset_path)
-
-    def _events_and_scale(self) -> tuple[Events, Scale | None]:
-        if not self.has_files:
-            return Events.of(np.empty(0), np.empty(0)), None
-        if not self._read_once:
-            paths, sides = self._files_of_rows(), map(self.file, (atomic.DISLIKES, atomic.REPEATS))
-            parts = [self._all_rows(path, self.config["threshold"]) for path in paths]
-            for path in filter(Path.exists, () if self.benchmark_filename_list else sides):
-                parts.append(self._all_rows(path, self.config["threshold"] or self._import_cut()))
-            rows = pd.concat(parts, ignore_index=True)
-            ratings = rows["rating"].to_numpy() if "rating" in rows else None
-            scale = None if ratings is None else scale_of(ratings, self.rating_field)
-            self._read_once.append(
-                (as_events(rows[(rows["user"] > 0) & (rows["item"] > 0)]), scale)
-            )
-        return self._read_once[0]
-
-    def _all_rows(self, path: Path, threshold: dict[str, float] | None) -> pd.DataFrame:
-        """Each is a positive or not by the rule that labels the rows of `inter_feat`."""
-        ids = {field: self.field2id_token[field] for field in (self.uid_field, self.iid_field)}
-        numbers = {
-            "label": self.label_field,
-            "rating": self.rating_field,
-            "time": self.time_field,
-            "weight": "weight",
-        }
-        rows = read_rows(path, ids, numbers, *self._file_format())
-        threshold, scale = threshold or {}, self.config["rating_scale"]
-        if "label" in rows:
-            return rows.assign(is_positive=rows["label"] >= threshold.get(self.label_field, 1))
-        if "rating" in rows and threshold and not self.has_label_column:
-            return rows.assign(is_positive=rows["rating"] >= next(iter(threshold.values())))
-        if "rating" in rows and scale and not threshold and self.config["own_protocol"]:
-            return rows.assign(is_positive=~Scale(*scale).dislikes(rows["rating"].to_numpy()))
-        return rows.assign(is_positive=True)
-
-    def _import_cut(self) -> dict[str, float] | None:
-        """run_recbole reads no import's settings, yet the rows set aside must stay dislikes."""
-        if self.config["own_protocol"] or not (path := self.file(atomic.SETTINGS)).exists():
-            return None
-        return (parse_yaml(read_text(path)) or {}).get("threshold")
 
     def _id_fields(self) -> dict[str, str]:
         return {
@@ -288,6 +256,8 @@ class KnowledgeDataset(CarefulLoading):
         counts = self._parse_intervals_str(self.config["item_inter_num_interval"])
         if self.item_feat is None and (counts is None or self._within_intervals(0, counts)):
             others |= self.item2entity.keys() - set(seen)
+        if self.numbers_by_id:
+            return pd.Index([seen[0], *sorted({*seen[1:], *others})], dtype=object)
         return pd.Index([*seen, *sorted(others)], dtype=object)
 
     def _renumber(self, fields: list[str], new_ids: np.ndarray, tokens: pd.Index) -> None:

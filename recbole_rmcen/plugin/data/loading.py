@@ -13,13 +13,15 @@ from recbole.data.dataset import KnowledgeBasedDataset
 from recbole.utils import FeatureSource, FeatureType
 
 from recbole_rmcen.core.errors import UserError, counted
+from recbole_rmcen.evaluation.dates import Date, dates_of
 from recbole_rmcen.files.datasets import atomic, item_file
 from recbole_rmcen.files.problems import Origin, each_of
 from recbole_rmcen.files.rules.leaks import repeated_interactions, without_leaks
 from recbole_rmcen.files.rules.linking import one_entity_each
 from recbole_rmcen.files.rules.ratings import Scale
-from recbole_rmcen.files.rules.repeats import merge_repeats
+from recbole_rmcen.files.rules.repeats import are_repeats, merge_repeats
 from recbole_rmcen.files.values import PADDING, numbers_if_any, to_labels
+from recbole_rmcen.plugin.config.timing import cut_by_time
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,8 @@ class CarefulLoading(KnowledgeBasedDataset):
     """Whether the files gave the labels, rather than `threshold` or nothing."""
     n_in_earlier_files: tuple[int, ...] = (0, 0)
     """Of rows that come split: those of validation and of test that were left out as repeats."""
+    splits_by_time = False
+    """Files that come split do if they are in time order."""
 
     def file(self, suffix: str) -> Path:
         return Path(self.dataset_path, f"{self.dataset_name}.{suffix}")
@@ -55,14 +59,24 @@ class CarefulLoading(KnowledgeBasedDataset):
         return self.config["field_separator"], self.config["encoding"] or "utf-8"
 
     @property
-    def splits_by_time(self) -> bool:
-        how = self.config["eval_args"]
-        by_time = how["order"] == "TO" or "TS" in how["split"]
-        return by_time and self.benchmark_filename_list is None
+    def dates(self) -> list[Date] | None:
+        """Of a split by date."""
+        return None if self.benchmark_filename_list else dates_of(self.config["eval_args"])
+
+    @property
+    def numbers_by_id(self) -> bool:
+        """RecBole numbers users and items as they first appear, which tells of the future."""
+        return self.splits_by_time and bool(self.config["own_protocol"])
+
+    def check_has_times(self) -> None:
+        if self.time_field not in self.inter_feat:
+            raise UserError(f"A split by time needs the column {self.time_field}:float.")
 
     def _load_data(self, token: str, dataset_path: str) -> None:
         if not Path(dataset_path).is_dir():
             raise UserError(f"There is no folder {dataset_path}. Check dataset and data_path.")
+        cut = cut_by_time(self.config, Path(dataset_path))
+        self.splits_by_time, self.cuts_each_user = cut is not None, cut == "each user"
         self.overlap: dict[str, int] = {}
         """For each two files of rows that come split, the number of pairs that they shared."""
         self._names_in_item_file: dict[str, str] = {}
@@ -94,7 +108,9 @@ class CarefulLoading(KnowledgeBasedDataset):
             self.inter_feat = self._with_dislikes(parts[0])
             return
         parts = [self._merged(Origin(p), part) for p, part in zip(paths, parts, strict=True)]
-        whole, parts = parts, self._without_overlap(paths, parts)
+        whole = parts
+        if not (self.splits_by_time and self.config["repeatable"]):
+            parts = self._without_overlap(paths, parts)
         self.n_in_earlier_files = tuple(len(a) - len(b) for a, b in zip(whole, parts, strict=True))[
             1:
         ]
@@ -215,6 +231,8 @@ class CarefulLoading(KnowledgeBasedDataset):
         if self.time_field in table and table[self.time_field].dtype == float:
             order.append(table[self.time_field])
         pair = [self.uid_field, self.iid_field]
+        if self.numbers_by_id:  # The protocol then splits the events, so no repeat is lost.
+            return table[~are_repeats(table, pair, order)]
         return merge_repeats(origin, table, pair, "a user and an item", order)
 
     def _without_overlap(self, paths: list[Path], parts: list[pd.DataFrame]) -> list[pd.DataFrame]:
@@ -274,7 +292,8 @@ class CarefulLoading(KnowledgeBasedDataset):
         if not remap_list:
             return
         tokens, split_points = self._concat_remaped_tokens(remap_list)
-        codes, distinct = pd.factorize(tokens)
+        is_sorted = self.numbers_by_id and remap_list[0][1] == self.uid_field
+        codes, distinct = pd.factorize(tokens, sort=is_sorted)
         ids = np.concatenate([[PADDING], distinct], dtype=object)
         numbers = dict(zip(ids, range(len(ids)), strict=True))
         for (table, field, _), own in zip(

@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 
 from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.ragged import are_among
 from recbole_rmcen.core.rows import Rows, draw_negatives
 from recbole_rmcen.evaluation.changes import without_share
+from recbole_rmcen.evaluation.periods import TEST, TRAIN, UNUSED, pair_keys, rows_of
 from recbole_rmcen.files.problems import note
+from recbole_rmcen.plugin.data.by_time import labelled_rows, periods_of
 from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
 from recbole_rmcen.plugin.data.seeding import seeded
 
@@ -32,9 +35,15 @@ def split(dataset: KnowledgeDataset) -> Splits:
     catalogue = range(1, dataset.item_num)
     before_split, *generators = np.random.default_rng(config["seed"]).spawn(3)
 
-    if config["benchmark_filename"]:
+    periods = periods_of(dataset) if dataset.splits_by_time else None
+    if config["repeatable"] and not periods:
+        log.warning("repeatable has no effect here, since the split is not by time.")
+    # Validation's negatives ignore a test that is apart, which could else move the stopping epoch.
+    if periods:
+        parts = labelled_rows(dataset, periods)
+        touched = [rows_of(periods.before(part)) for part in (TEST, UNUSED)]
+    elif config["benchmark_filename"]:
         parts = [_rows(dataset, part.inter_feat) for part in dataset.split_all_rows()]
-        # Validation's negatives ignore the test file, which could else move the stopping epoch.
         touched = [parts[0] + parts[1], parts[0] + parts[1] + parts[2]]
         if not dataset.has_label_column:
             parts = [part.positives() for part in parts]
@@ -45,16 +54,18 @@ def split(dataset: KnowledgeDataset) -> Splits:
     _note_users_with_every_item(dataset, touched[1])
     dataset.positives_by_split = [part.positives() for part in parts]
     train = dataset.positives_by_split[0]
+    at_test = rows_of(periods.before(TEST)).positives() if periods and dataset.dates else train
     held_out, dataset.shares_left_out = [], {}
-    for name, part, n_repeated, known, generator in zip(
+    for name, part, fitted, n_repeated, known, generator in zip(
         ("validation", "test"),
         parts[1:],
+        (train, at_test),
         dataset.n_in_earlier_files,
         touched,
         generators,
         strict=True,
     ):
-        rows = part[np.isin(part.users, train.users)]
+        rows = part[np.isin(part.users, fitted.users)]
         if len(rows) < len(part):
             left_out = len(part) - len(rows)
             log.info(f"Left out {left_out:,} {name} rows of users with no training positive.")
@@ -66,13 +77,28 @@ def split(dataset: KnowledgeDataset) -> Splits:
                 f"Too little data: the {name} split needs a positive and a negative row among the "
                 f"users who have a training positive. It has {rows.labels.sum()} and "
                 f"{len(rows) - rows.labels.sum()}; training has {len(train)} positives."
-                + _OTHER_SPLITS
-                * (dataset.splits_by_time and config["eval_args"]["group_by"] != "user")
+                + _remedy(dataset)
             )
         held_out.append(rows)
     if share := config["drop_interactions"]:
         dataset.positives_by_split[0] = train = without_share(train, share, config["seed"])
+        is_dropped = ~are_among(pair_keys(parts[0]), pair_keys(train)) & (parts[0].labels == 1)
+        periods = periods and periods.without(TRAIN, parts[0][is_dropped])
+    if periods:
+        dataset.use_periods(periods)
+        dataset.newcomers = parts[2][~np.isin(parts[2].users, at_test.users)].positives()
     return Splits(train, *held_out)
+
+
+def _remedy(dataset: KnowledgeDataset) -> str:
+    if dataset.dates:
+        return (
+            " Move the dates of TS"
+            + ", or set repeatable" * (not dataset.config["repeatable"])
+            + "."
+        )
+    has_one_cut = dataset.splits_by_time and not dataset.cuts_each_user
+    return _OTHER_SPLITS * (has_one_cut and not dataset.config["benchmark_filename"])
 
 
 def _split_one_file(
@@ -86,8 +112,8 @@ def _split_one_file(
         table = table[touched.labels == 1]
         if len(table) < len(touched):
             log.info(f"Of {len(touched):,} rows, {len(table):,} are positives.")
-        # The paper draws before it splits. Splits by user or time draw for each part afterwards.
-        if "RS" in how["split"] and (how["order"], how["group_by"]) == ("RO", "none"):
+        # The paper draws before it splits. Other splits draw for each part afterwards.
+        if "RS" in how["split"] and how["group_by"] == "none":
             drawn = draw_negatives(
                 touched.positives(), touched, range(1, dataset.item_num), generator
             )

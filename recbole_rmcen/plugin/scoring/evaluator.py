@@ -1,20 +1,14 @@
 """A model's metrics on the validation and test rows."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
 from recbole.data.interaction import Interaction
-from recbole.evaluator import Evaluator
-from recbole.evaluator.base_metric import TopkMetric
-from recbole.evaluator.collector import DataStruct
 
 from recbole_rmcen.core.errors import DivergedError, UserError
-from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation import metrics
 from recbole_rmcen.evaluation.ranking import Ranking
@@ -22,16 +16,15 @@ from recbole_rmcen.ops import distributed
 from recbole_rmcen.plugin.base import TorchRecommender
 from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
 from recbole_rmcen.plugin.data.protocol import Splits
-from recbole_rmcen.plugin.data.sampling import make_sampler
 from recbole_rmcen.plugin.data.seeding import seeded
-from recbole_rmcen.plugin.scoring import lists
+from recbole_rmcen.plugin.scoring import histories, list_metrics, lists
+from recbole_rmcen.plugin.scoring.list_metrics import TOP, ByUser, Metrics
+from recbole_rmcen.plugin.scoring.tasks import Phase, Tasks
 
-Phase = Literal["valid", "test"]
-Metrics = dict[str, float | None]
+Rankings = dict[int, Ranking]
+"""By the length of their lists."""
 
 _PHASES: tuple[Phase, ...] = ("valid", "test")
-_TOP = 20
-"""The length of the lists whose coverage and popularity are always reported."""
 
 
 class ModelEvaluator:
@@ -41,11 +34,12 @@ class ModelEvaluator:
         self.model, self.dataset, self.splits = model, dataset, splits
         self.config = dataset.config
         self.shape = (dataset.user_num, dataset.item_num)
+        self.tasks = Tasks(model, dataset, splits)
         self.ranking_seconds = 0.0
-        self.ranking_by_user: dict[str, np.ndarray] = {}
-        """Of the latest ranking: each metric for every user, NaN for those with no positive."""
+        self.ranking_by_user = ByUser()
+        """Of the latest ranking."""
         self.latest_valid_scores: np.ndarray | None = None
-        self._candidates: dict[Phase, Ragged] = {}
+        self.latest_valid_rankings = Rankings()
 
     def predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         with self._seeded():
@@ -61,9 +55,15 @@ class ModelEvaluator:
         rows = self._rows(phase)
         ours, scores = distributed.share(rows.users), np.zeros(len(rows), dtype=np.float32)
         if len(ours):
-            scores[ours] = self.predict(rows.users[ours], rows.items[ours])
+            scores[ours] = self.scores_of(rows[ours], phase)
         distributed.merge(scores)
         return scores
+
+    def scores_of(self, rows: Rows, phase: Phase) -> np.ndarray:
+        if not (people := self.tasks.people(phase)):
+            return self.predict(rows.users, rows.items)
+        with self._seeded():
+            return _finite(histories.pair_scores(self.model, people, rows.users, rows.items))
 
     def all_scores(self, valid: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """`valid` has validation's, if they are known."""
@@ -72,19 +72,31 @@ class ModelEvaluator:
             "test": self.scores("test"),
         }
 
-    def all_metrics(self, scores: dict[str, np.ndarray], f1_threshold: float) -> dict[str, Metrics]:
-        ranked = self._ranked(_PHASES)
-        return {
+    def all_metrics(
+        self,
+        scores: Mapping[str, np.ndarray],
+        f1_threshold: float,
+        valid_rankings: Rankings | None = None,
+    ) -> dict[str, Metrics]:
+        """Of each phase in `scores`, and with the test, of `new_users` if there are any."""
+        phases = [phase for phase in _PHASES if phase in scores]
+        ranked = self._ranked(phases, self._lengths(), dict(valid_rankings or {}))
+        found: dict[str, Metrics] = {
             phase: self._labelled(phase, scores[phase], f1_threshold) | ranked[phase]
-            for phase in _PHASES
+            for phase in phases
         }
+        if "test" in phases and (answers := self.dataset.newcomers):
+            found["new_users"] = self._of_newcomers(answers)
+        return found
 
     def stopping_metrics(self, name: str) -> dict[str, float]:
         """Validation AUC, and the metric that decides when training stops."""
         labels, scores = self.splits.valid.labels, self.scores("valid")
         self.latest_valid_scores, found = scores, Metrics()
         if "@" in name:
-            found = self._ranked(["valid"])["valid"]
+            own = [each for each in self._lengths() if int(name.partition("@")[2]) in each]
+            self.latest_valid_rankings = {}
+            found = self._ranked(["valid"], own, self.latest_valid_rankings)["valid"]
         elif name != "auc":
             found = self._labelled("valid", scores, metrics.best_f1_threshold(labels, scores))
         auc = metrics.auc(labels, scores)
@@ -102,70 +114,50 @@ class ModelEvaluator:
             "f1_at_half": metrics.f1(rows.labels, scores, 0.0),
         }
 
-    def _ranked(self, phases: Sequence[Phase]) -> dict[Phase, Metrics]:
-        tasks, topk, self.ranking_seconds = list(map(self._task, phases)), self.config["topk"], 0.0
+    def _lengths(self) -> list[list[int]]:
+        return lists.lengths_ranked_together(self.model, dict.fromkeys([*self.config["topk"], TOP]))
+
+    def _ranked(
+        self, phases: Sequence[Phase], groups: list[list[int]], of_valid: Rankings
+    ) -> dict[Phase, Metrics]:
+        """Validation's rankings are taken from `of_valid`, or else added to it."""
         found, of_top = ({phase: Metrics() for phase in phases} for _ in range(2))
-        for lengths in lists.lengths_ranked_together(self.model, dict.fromkeys([*topk, _TOP])):
-            with self._seeded():
-                rankings, seconds = lists.rank(self.model, self.score_tensor, tasks, max(lengths))
-            self.ranking_seconds += seconds
-            for phase, ranking in zip(phases, rankings, strict=True):
-                if own := [k for k in lengths if k in topk]:
-                    found[phase] |= self._recbole_metrics(ranking, own)
-                if _TOP in lengths:
-                    of_top[phase] = self._variety(ranking)
+        self.ranking_seconds = 0.0
+        for lengths in groups:
+            k = max(lengths)
+            due = [phase for phase in phases if phase == "test" or k not in of_valid]
+            rankings = dict[Phase, Ranking]()
+            if due:
+                ranked, seconds = self._rank(list(map(self.tasks.of, due)), k)
+                rankings |= zip(due, ranked, strict=True)
+                self.ranking_seconds += seconds
+            for phase in phases:
+                ranking = rankings[phase] if phase in due else of_valid[k]
+                of_valid |= {k: ranking} if phase == "valid" else {}
+                accuracy, by_user = self._accuracy(ranking, lengths)
+                found[phase] |= accuracy
+                self.ranking_by_user |= by_user
+                if TOP in lengths:
+                    of_top[phase] = list_metrics.variety(ranking, self.tasks.popularity)
         return {phase: lists.by_metric(found[phase]) | of_top[phase] for phase in phases}
 
-    def _task(self, phase: Phase) -> lists.Task:
-        train, valid, _ = self.splits
-        seen = train if phase == "valid" else train + valid.positives()
-        answers = self._rows(phase).positives()
-        right, had = (Ragged.of_pairs(e.users, e.items, self.shape[0]) for e in (answers, seen))
-        return lists.Task(right, had, self._sampled_candidates(phase, seen, answers))
+    def _of_newcomers(self, answers: Rows) -> Metrics:
+        with self._seeded():
+            found, tasks = Metrics(), self.tasks.of_newcomers(answers)
+        for lengths in self._lengths():
+            rankings, _ = self._rank(tasks, max(lengths))
+            found |= self._accuracy(Ranking.joined(*rankings), lengths)[0]
+        return lists.by_metric(found)
 
-    def _variety(self, ranking: Ranking) -> Metrics:
-        popularity = np.bincount(self.splits.train.items, minlength=self.shape[1])
-        shown = ranking.items[:, :_TOP]
-        shown = shown[shown > 0]
-        return {
-            f"coverage@{_TOP}": len(np.unique(shown)) / (self.shape[1] - 1),
-            f"popularity@{_TOP}": float(popularity[shown].mean()),
-        }
+    def _rank(self, tasks: Sequence[lists.Task], k: int) -> tuple[list[Ranking], float]:
+        with self._seeded():
+            return lists.rank(self.model, self.score_tensor, tasks, k)
 
-    def _recbole_metrics(self, ranking: Ranking, topk: list[int]) -> Metrics:
-        collected = DataStruct()
-        lists.collect(ranking, collected, max(topk))
-        collected.set("data.num_items", self.shape[1])
-        collected.set("data.count_items", Counter(self.splits.train.items.tolist()))
-        evaluator = Evaluator(self.config)
-        for metric in evaluator.metric_class.values():
-            if isinstance(metric, TopkMetric):
-                metric.topk_result = partial(
-                    self._keep_by_user, ranking.users, topk, metric.topk_result
-                )
-        found = lists.evaluated(evaluator, collected, topk)
-        return {name: float(value) for name, value in found.items()}
-
-    def _keep_by_user(
-        self, users: np.ndarray, topk: list[int], average: Any, name: str, values: np.ndarray
-    ) -> Any:
-        for k in topk:
-            self.ranking_by_user[f"{name}@{k}"] = of_users = np.full(self.shape[0], np.nan)
-            of_users[users] = values[:, k - 1]
-        return average(name, values)
-
-    def _sampled_candidates(self, phase: Phase, seen: Rows, answers: Rows) -> Ragged | None:
-        """The rivals under RecBole's modes uniN and popN, drawn once for the run's seed."""
-        how = self.config[f"{phase}_neg_sample_args"]
-        if how["sample_num"] == "none":
-            return None
-        if phase not in self._candidates:
-            sampler = make_sampler(self.dataset, seen + answers, how["distribution"])
-            users = np.tile(answers.users, how["sample_num"])
-            with self._seeded():
-                items = sampler.sample_by_user_ids(users, None, 1).numpy()
-            self._candidates[phase] = Ragged.of_pairs(users, items, self.shape[0])
-        return self._candidates[phase]
+    def _accuracy(self, ranking: Ranking, lengths: list[int]) -> tuple[Metrics, ByUser]:
+        if not (topk := [k for k in lengths if k in self.config["topk"]]):
+            return {}, {}
+        trained_on = self.splits.train.items
+        return list_metrics.accuracy(self.config, ranking, topk, trained_on, self.shape[1])
 
     @torch.no_grad()
     def _predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
@@ -175,9 +167,7 @@ class ModelEvaluator:
         for start in range(0, len(users), step):
             part = slice(start, start + step)
             scores[part] = self.model.predict(self._batch(users[part], items[part])).ravel().cpu()
-        if not np.isfinite(scores).all():
-            raise DivergedError("The model's scores are NaN or infinite")
-        return scores
+        return _finite(scores)
 
     @torch.no_grad()
     def score_tensor(self, users: np.ndarray) -> torch.Tensor:
@@ -209,3 +199,9 @@ class ModelEvaluator:
 
     def _rows(self, phase: Phase) -> Rows:
         return self.splits.valid if phase == "valid" else self.splits.test
+
+
+def _finite(scores: np.ndarray) -> np.ndarray:
+    if not np.isfinite(scores).all():
+        raise DivergedError("The model's scores are NaN or infinite")
+    return scores

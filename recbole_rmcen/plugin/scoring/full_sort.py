@@ -8,7 +8,7 @@ from recbole.data.dataloader import FullSortEvalDataLoader
 
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.plugin.base import TorchRecommender
-from recbole_rmcen.plugin.scoring import lists
+from recbole_rmcen.plugin.scoring import histories, lists
 
 
 def can_rank(loader: Any, collector: Any) -> bool:
@@ -33,5 +33,8 @@ def collect(
         return model.full_sort_predict(batch.to(collector.device)).view(len(some), -1)
 
     task = lists.Task(by_user(loader.uid2positive_item), by_user(loader.uid2history_item))
+    past = getattr(loader.dataset, "past", None)  # RecBole's own data sets have none.
+    if past is not None and histories.takes_history(model):
+        task = task._replace(people=histories.histories_of(past, model.n_users))
     (ranking,), _ = lists.rank(model, score_all, [task], k)
     lists.collect(ranking, collector.data_struct, k)

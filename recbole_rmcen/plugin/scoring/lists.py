@@ -16,6 +16,8 @@ from recbole_rmcen.evaluation.ranking import Ranking
 from recbole_rmcen.ops import distributed
 from recbole_rmcen.plugin.base import retrieves
 from recbole_rmcen.plugin.repairs.patching import replaced
+from recbole_rmcen.plugin.scoring import histories
+from recbole_rmcen.recommender.scorer import Histories
 
 _SCORES_AT_ONCE = 1 << 22
 _FEWEST_USERS = 64
@@ -29,6 +31,10 @@ class Task(NamedTuple):
     seen: Ragged
     rivals: Ragged | None = None
     """The only items that the answers compete with, if not all that are unseen."""
+    people: Histories | None = None
+    """What the model goes by, if not by what it was trained on."""
+    scores: np.ndarray | None = None
+    """One for each item, which everyone gets in place of the model's."""
 
 
 def rank(
@@ -36,7 +42,8 @@ def rank(
 ) -> tuple[list[Ranking], float]:
     """A ranking for each task, and the seconds of the last alone.
 
-    A model that retrieves is asked for the lists that it serves. Others score each user once.
+    A model that retrieves is asked for the lists that it serves. Others score each user once,
+    unless they take each task's histories.
     """
     rankings, seconds = [Ranking.empty(task.answers, k) for task in tasks], 0.0
     scorer = model.scorer() if retrieves(model) and not any(t.rivals for t in tasks) else None
@@ -47,16 +54,22 @@ def rank(
         ours = group[distributed.share(group)]
         for block in (ours[at : at + step] for at in range(0, len(ours), step)):
             start = time.perf_counter()
-            table = None if scorer else score_all(block).float().cpu().numpy()
+            table = None
             for task, ranking in zip(tasks[::-1], rankings[::-1], strict=True):
                 rows = np.flatnonzero(np.isin(block, ranking.users))
                 if not len(users := block[rows]):
                     continue
                 seen = task.seen.rows(users).without(task.answers.rows(users))
-                if scorer:
-                    scored = scorer.shortlist(scorer.data.histories(users), seen, k)
+                people = task.people.rows(users) if task.people else None
+                if task.scores is not None:
+                    same = np.tile(task.scores.astype(np.float32), (len(users), 1))
+                    scored = _among_rivals(same, task, users, seen)
+                elif scorer:
+                    scored = scorer.shortlist(people or scorer.data.histories(users), seen, k)
+                elif people:
+                    scored = _among_rivals(histories.all_scores(model, people), task, users, seen)
                 else:
-                    assert table is not None
+                    table = score_all(block).float().cpu().numpy() if table is None else table
                     scored = _among_rivals(table[rows], task, users, seen)
                 ranking.add(users, scored)
                 seconds += (time.perf_counter() - start) * (ranking is rankings[-1])

@@ -13,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from recbole_rmcen.ops import distributed
 from recbole_rmcen.plugin.base import TorchRecommender
 from recbole_rmcen.plugin.repairs import without_tensorboard
-from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator
+from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator, Rankings
 from recbole_rmcen.plugin.training.checkpoint import Checkpoint
 from recbole_rmcen.plugin.training.determinism import repeatable
 from recbole_rmcen.plugin.training.loaders import training_loader
@@ -50,6 +50,8 @@ class ProtocolTrainer(CheckedTrainer):
         self.best_state: State = {}
         self.best_valid_scores: Any = None
         """Of the validation rows, from a model that would take long to give them again."""
+        self.best_valid_rankings = Rankings()
+        """Likewise."""
         self.train_seconds, self.has_finished = 0.0, False
         self._checkpoint: Checkpoint | None = None
         self._next_saving = 0.0
@@ -145,8 +147,9 @@ class ProtocolTrainer(CheckedTrainer):
         self.best_epoch = epoch + 1
         self.best_state = {}  # Not two copies at once.
         self.best_state = state_of(self.model)
-        if getattr(self.model, "predicts_by_user", False):
+        if getattr(self.model, "predicts_by_user", False) or self.scorer.tasks.people("valid"):
             self.best_valid_scores = self.scorer.latest_valid_scores
+            self.best_valid_rankings = self.scorer.latest_valid_rankings
         if math.isfinite(score := self.best_valid_score):
             best = f"best {self.valid_metric} {score:.4f} in epoch {self.best_epoch}"
             self._progress.update(self._bar, description=best, refresh=True)
