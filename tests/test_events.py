@@ -228,7 +228,9 @@ def test_without_repeats_or_dislikes_even_the_numbers_are_the_same():
     tables = random_tables(0)
     tables["interactions"] = tables["interactions"].drop_duplicates(["user", "item"])
     import_data("d", **tables)
-    ours, loaded = read_data(**tables).catalogue, load_dataset(dataset="d").catalogue()
+    # A split by time numbers users and items by their ids.
+    loaded = load_dataset(dataset="d", eval_args={"order": "RO"}).catalogue()
+    ours = read_data(**tables).catalogue
     assert (ours.ids, ours.triples.tolist()) == (loaded.ids, loaded.triples.tolist())
 
 

@@ -136,6 +136,9 @@ def test_users_who_come_and_go_are_each_split_by_time():
         "kind": "by time within each user, 60:20:20",
         "test_users": 60,
         "test_rows_left_out": 0,
+        "repeats_count": False,
+        "new_users": 0,
+        "validation_fitted": False,
     }
     assert positives()[2] == pairs(PAIRS.groupby("user").tail(1))
     with pytest.raises(UserError, match=r"Too little data.*group_by: user"):

@@ -56,7 +56,7 @@ def test_result_json_has_the_documented_shape(finished_run):
             "files",
         ),
     ]
-    assert [result[key] for key in ("format", "model", "dataset", "seed")] == [2, "RMCEN", "toy", 0]
+    assert [result[key] for key in ("format", "model", "dataset", "seed")] == [3, "RMCEN", "toy", 0]
     ranked = [f"{name}@{k}" for name in ("recall", "ndcg") for k in (5, 10, 20, 50, 100)]
     names = ["auc", "gauc", "f1", "f1_at_half", *ranked, "coverage@20", "popularity@20"]
     assert list(result["valid"]) == list(result["test"]) == names
@@ -168,8 +168,8 @@ def test_a_run_from_another_machines_gpu_opens(trained):
 
 def test_a_newer_format_is_refused(finished_run):
     run = Path(shutil.copytree(finished_run, "run"))
-    (run / "result.json").write_text('{"format": 3}')
-    with pytest.raises(UserError, match="has format 3, and this release reads up to format 2"):
+    (run / "result.json").write_text('{"format": 4}')
+    with pytest.raises(UserError, match="has format 4, and this release reads up to format 3"):
         recbole_rmcen.load(run)
 
 

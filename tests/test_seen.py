@@ -25,7 +25,7 @@ import recbole_rmcen
 from recbole_rmcen import load
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation.calibration import calibrate, rows_to_calibrate_on
-from recbole_rmcen.pipeline import run as training
+from recbole_rmcen.pipeline import stages
 
 RATED = rated_rows()
 BRIEF = QUICK | {"epochs": 1}
@@ -136,9 +136,9 @@ def test_a_count_or_a_marker_is_not_told_as_a_rating(heading, ratings):
 
 
 def test_a_refitted_model_is_calibrated_on_rows_that_its_stand_in_never_had(toy, monkeypatch):
-    trainers, trainer_for = [], training.trainer_for
+    trainers, trainer_for = [], stages.trainer_for
     monkeypatch.setattr(
-        training, "trainer_for", lambda *given: trainers.append(trainer_for(*given)) or trainers[-1]
+        stages, "trainer_for", lambda *given: trainers.append(trainer_for(*given)) or trainers[-1]
     )
     recbole_rmcen.train("run", **toy | {"epochs": 12, "learning_rate": 0.03}, refit=True)
     stand_in = trainers[0].scorer

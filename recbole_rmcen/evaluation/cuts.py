@@ -36,7 +36,7 @@ def cut_times(
 
 
 def _by_shares(moments: "_Moments", shares: Sequence[float]) -> np.ndarray:
-    """The sizes are RecBole's. Of too few moments, training gets the first and the test the next."""
+    """The sizes are RecBole's. Where moments are few, validation is the first to go without."""
     exact = [moments.sizes * (share / sum(shares)) for share in shares[1:]]
     n_valid, n_test = sizes = [each.astype(int) for each in exact]
     for size, wanted in zip(sizes[::-1], exact[::-1], strict=True):

@@ -1,6 +1,7 @@
 """A log's events, divided by time among training, validation and test."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -39,7 +40,11 @@ class Periods:
         return self._taken((self.parts < TEST) | is_test & is_early)
 
     def _taken(self, is_chosen: np.ndarray) -> Events:
-        return overruled(in_order(self.events[is_chosen]), self.rating_scale)
+        return overruled(self.events[self._order[is_chosen[self._order]]], self.rating_scale)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return _order_of(self.events)
 
 
 def pair_keys(pairs: Events | Rows) -> np.ndarray:
@@ -60,9 +65,14 @@ def first_times(events: Events, is_chosen: np.ndarray, of_each_user: bool) -> np
 
 
 def in_order(events: Events) -> Events:
+    return events[_order_of(events)]
+
+
+def _order_of(events: Events) -> np.ndarray:
     """By time, user and item, so that nothing shows the order of the files' rows."""
-    rest = [getattr(events, name) for name in COLUMNS if name not in ("users", "items", "times")]
-    return events[np.lexsort([*rest, pair_keys(events), times_of(events)])]
+    rest = (getattr(events, name) for name in COLUMNS if name not in ("users", "items", "times"))
+    varied = [own for own in rest if not np.array_equal(own[1:], own[:-1], equal_nan=True)]
+    return np.lexsort([*varied, pair_keys(events), times_of(events)])
 
 
 def overruled(events: Events, scale: tuple[float, float] | None) -> Events:

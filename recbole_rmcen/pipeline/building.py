@@ -75,9 +75,9 @@ def load_data(config: RunConfig) -> tuple[KnowledgeDataset, Splits]:
     return dataset, splits
 
 
-def split_summary(dataset: KnowledgeDataset, splits: Splits) -> SplitSummary:
-    config = dataset.config
-    summary = summarise(config, splits.test.users, dataset.shares_left_out["test"])
+def split_summary(dataset: KnowledgeDataset, splits: Splits, phase: str = "test") -> SplitSummary:
+    config, rows = dataset.config, splits.test if phase == "test" else splits.valid
+    summary = summarise(config, rows.users, dataset.shares_left_out[phase])
     if dataset.newcomers is not None:
         summary["repeats_count"] = config["repeatable"]
         summary["new_users"] = len(set(dataset.newcomers.users))

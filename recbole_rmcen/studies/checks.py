@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.evaluation.split_summary import sentence, summarise
-from recbole_rmcen.pipeline.building import load_data
+from recbole_rmcen.evaluation.split_summary import sentence
+from recbole_rmcen.pipeline.building import load_data, split_summary
 from recbole_rmcen.plugin.config.files import Settings
 from recbole_rmcen.plugin.config.model_schema import model_schema
 from recbole_rmcen.plugin.config.run_config import RunConfig
@@ -50,8 +50,7 @@ def check_same_protocol(of_models: Sequence[Settings]) -> None:
 def check_data(of_runs: Sequence[Settings]) -> str:
     """Bad data is one mistake, not a failure of every model. Returns a sentence on validation."""
     dataset, splits = load_data(RunConfig(max(of_runs, key=uses_friends)))
-    summary = summarise(dataset.config, splits.valid.users, dataset.shares_left_out["validation"])
-    return sentence([summary], "validation")
+    return sentence([split_summary(dataset, splits, "validation")], "validation")
 
 
 def uses_friends(settings: Settings) -> bool:

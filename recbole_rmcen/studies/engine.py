@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.evaluation.titles import metric_title
 from recbole_rmcen.files import run_folder
 from recbole_rmcen.pipeline.run import train
 from recbole_rmcen.plugin.config.files import ConfigFiles, Settings
@@ -152,7 +153,8 @@ def _attend(workers: Workers, task: tuple[Run, Settings, str]) -> str | None:
     if run.error:
         log.warning("%s failed. %s", title, run.error)
     else:
-        log.info("%s: validation AUC %.4f.", title, run.result["valid"]["auc"])
+        metric = run.settings["valid_metric"].lower()
+        log.info(f"{title}: validation {metric_title(metric)} {run.result['valid'][metric]:.4f}.")
     return run.error
 
 

@@ -9,7 +9,7 @@ import cloudpickle
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.pipeline.record import digest
 from recbole_rmcen.plugin.config.files import Settings
-from recbole_rmcen.plugin.config.resolve import data_folder
+from recbole_rmcen.plugin.config.resolve import data_folder, is_by_time
 from recbole_rmcen.plugin.config.schema import INERT_KEYS, UNCHANGED
 from recbole_rmcen.plugin.registry.catalogue import (
     is_users_own,
@@ -35,6 +35,7 @@ def check_data_unchanged(settings: Settings, expected: str) -> None:
 def work_name(settings: Settings, data: str, *more: object) -> str:
     """It ends in a hash of all that decides the outcome, so changed work gets a new name."""
     idle = INERT_KEYS | {key for key, value in UNCHANGED.items() if settings[key] == value}
+    idle |= set() if is_by_time(settings) else {"repeatable"}
     deciding = {key: value for key, value in settings.items() if key not in idle}
     summary = digest([deciding, data, _code_digests(settings["model"]), *more])
     return f"{short_name(settings['model'])}-seed{settings['seed']}-{summary[:10]}"

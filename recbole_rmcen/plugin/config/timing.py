@@ -17,7 +17,7 @@ Cut = Literal["each user", "all users"]
 
 
 def cut_by_time(settings: Any, folder: Path) -> Cut | None:
-    """Whose rows one cut divides, or None if the split is not by time. `settings` may be a Config."""
+    """Whose rows one cut divides, if the split is by time. `settings` may be a Config."""
     if not (names := settings["benchmark_filename"]):
         how = settings["eval_args"]
         if how["order"] != "TO" and "TS" not in how["split"]:

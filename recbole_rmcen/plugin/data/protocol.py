@@ -40,6 +40,7 @@ def split(dataset: KnowledgeDataset) -> Splits:
         log.warning("repeatable has no effect here, since the split is not by time.")
     # Validation's negatives ignore a test that is apart, which could else move the stopping epoch.
     if periods:
+        dataset._change_feat_format()  # As RecBole's own splits do: models expect tensors.
         parts = labelled_rows(dataset, periods)
         touched = [rows_of(periods.before(part)) for part in (TEST, UNUSED)]
     elif config["benchmark_filename"]:
@@ -92,11 +93,7 @@ def split(dataset: KnowledgeDataset) -> Splits:
 
 def _remedy(dataset: KnowledgeDataset) -> str:
     if dataset.dates:
-        return (
-            " Move the dates of TS"
-            + ", or set repeatable" * (not dataset.config["repeatable"])
-            + "."
-        )
+        return " Move the dates of TS."
     has_one_cut = dataset.splits_by_time and not dataset.cuts_each_user
     return _OTHER_SPLITS * (has_one_cut and not dataset.config["benchmark_filename"])
 

@@ -20,6 +20,7 @@ from recbole_rmcen.plugin.data.seeding import seeded
 from recbole_rmcen.plugin.scoring import histories, list_metrics, lists
 from recbole_rmcen.plugin.scoring.list_metrics import TOP, ByUser, Metrics
 from recbole_rmcen.plugin.scoring.tasks import Phase, Tasks
+from recbole_rmcen.recommender.scorer import Histories
 
 Rankings = dict[int, Ranking]
 """By the length of their lists."""
@@ -50,6 +51,11 @@ class ModelEvaluator:
         # Ours draw nothing as they score, and seeding takes as long as one user's scores.
         with nullcontext() if isinstance(self.model, TorchRecommender) else self._seeded():
             return self.score_tensor(users).float().cpu().numpy()
+
+    def score_visitors(self, people: Histories) -> np.ndarray:
+        """People by items, from a model that takes a history."""
+        with self._seeded():
+            return histories.all_scores(self.model, people)
 
     def scores(self, phase: Phase) -> np.ndarray:
         rows = self._rows(phase)

@@ -54,11 +54,11 @@ def pair_scores(
     distinct, sizes = np.unique(users, return_counts=True)
     people, own = everyone.rows(distinct), Ragged.of_sizes(sizes, items[order])
     scores = np.empty(len(users), np.float32)
-    scores[order] = listed_scores(model, people, own)
+    scores[order] = _listed_scores(model, people, own)
     return scores
 
 
-def listed_scores(model: Any, people: Histories, items: Ragged) -> np.ndarray:
+def _listed_scores(model: Any, people: Histories, items: Ragged) -> np.ndarray:
     """Of each person's `items`."""
     if retrieves(model):
         return model.scorer().scores(people, items)

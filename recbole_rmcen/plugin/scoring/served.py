@@ -8,6 +8,7 @@ import pandas as pd
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.top import Scored
 from recbole_rmcen.plugin.base import TorchRecommender, retrieves, scores_by_vectors
+from recbole_rmcen.plugin.scoring import histories
 from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator
 from recbole_rmcen.recommender.scorer import Histories, Scorer, Settings, TrainingData
 
@@ -24,10 +25,12 @@ class RecBoleScorer(Scorer):
         parents = model.scorer() if isinstance(model, TorchRecommender) else None
         self._rest = parents or Scorer(data, settings)
         self._retrieves = retrieves(model)
+        self._takes_visitors = not parents and histories.has_history_scores(model)
 
     def scores(self, people: Histories, items: Ragged) -> np.ndarray:
         if not people.users.all():
-            return self._rest.scores(people, items)
+            ask = super().listed_scores if self._takes_visitors else self._rest.scores
+            return ask(people, items)
         with _ONE_AT_A_TIME:
             users = people.users.repeat(items.sizes)
             return self._evaluator.predict(users, items.values.astype(np.int64))
@@ -38,21 +41,27 @@ class RecBoleScorer(Scorer):
             return self._evaluator.predict(users, items).astype(float)
 
     def all_scores(self, people: Histories) -> np.ndarray:
+        scores = np.empty((len(people.users), self.data.n_items), np.float32)
         with _ONE_AT_A_TIME:
-            return self._evaluator.score_all(people.users).copy()
+            if len(known := np.flatnonzero(people.users)):
+                scores[known] = self._evaluator.score_all(people.users[known])
+            if len(visitors := np.flatnonzero(people.users == 0)):
+                scores[visitors] = self._evaluator.score_visitors(people.rows(visitors))
+        return scores
 
     def listed_scores(self, people: Histories, items: Ragged) -> np.ndarray:
-        if self._retrieves or not people.users.all():
+        if self._is_for_the_rest(people):
             return self._rest.listed_scores(people, items)
         return super().listed_scores(people, items)
 
     def shortlist(self, people: Histories, hidden: Ragged, k: int) -> Scored:
-        if self._retrieves or not people.users.all():
+        if self._is_for_the_rest(people):
             return self._rest.shortlist(people, hidden, k)
         return super().shortlist(people, hidden, k)
 
     def check_serves_visitors(self) -> None:
-        self._rest.check_serves_visitors()
+        if not self._takes_visitors:
+            self._rest.check_serves_visitors()
 
     def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
         return self._rest.parts(user, history, item)
@@ -65,3 +74,6 @@ class RecBoleScorer(Scorer):
             users, items = model.tables()
             return users.cpu().numpy(), items.cpu().numpy()
         return self._rest.vectors()
+
+    def _is_for_the_rest(self, people: Histories) -> bool:
+        return self._retrieves or not (self._takes_visitors or people.users.all())

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.evaluation.split_summary import as_columns, sentence
+from recbole_rmcen.evaluation.split_summary import as_columns, history_sentence, sentence
 from recbole_rmcen.files import run_folder
 from recbole_rmcen.plugin.config.schema import UNCHANGED
 from recbole_rmcen.plugin.registry.catalogue import is_users_own, short_name
@@ -41,17 +41,32 @@ class Comparison:
 
     @cached_property
     def metrics(self) -> list[str]:
-        """The headline ones: AUC, GAUC, F1, and two ranking metrics at the K nearest to 20."""
-        k = min(self.protocol["topk"], key=lambda k: abs(k - _HEADLINE_K))
-        by_user = self.finished[0].saved.arrays(run_folder.SCORES)
-        ranked = [name for name in self.results if name.endswith(f"@{k}") and name in by_user]
+        """The headline ones: AUC, GAUC and F1, and two ranking metrics at one K."""
+        lead = self._leading_ranking_metric
+        usual = min(self.protocol["topk"], key=lambda k: abs(k - _HEADLINE_K))
+        k = lead.partition("@")[2] if lead else usual
+        ranked = [name for name in self.results if name.endswith(f"@{k}") and name in self._by_user]
         labelled = [name for name in ("auc", "gauc", "f1") if self.results[name].notna().any()]
+        if lead:
+            return [*dict.fromkeys([lead, *ranked])][:2] + labelled
         return labelled + ranked[:2]
 
     @property
     def lead_metrics(self) -> list[str]:
-        """AUC and the first ranking metric."""
-        return ["auc", *[metric for metric in self.metrics if "@" in metric][:1]]
+        """The first headline metric, and the next one that is of a ranking."""
+        first, *others = self.metrics
+        return [first, *[metric for metric in others if "@" in metric][:1]]
+
+    @property
+    def _leading_ranking_metric(self) -> str | None:
+        """Under a split by time, the one that picks the epoch."""
+        chosen = self.protocol["valid_metric"].lower()
+        is_by_time = "repeats_count" in self.finished[0].split
+        return chosen if is_by_time and chosen in self._by_user else None
+
+    @cached_property
+    def _by_user(self) -> set[str]:
+        return set(self.finished[0].saved.arrays(run_folder.SCORES))
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -92,6 +107,11 @@ class Comparison:
     def split(self) -> str:
         """A sentence on what the figures rest on."""
         return sentence([run.split for run in self.finished])
+
+    @property
+    def histories(self) -> list[str]:
+        """Under a split by time, a sentence on which models went by the validation events."""
+        return history_sentence({self.label(run.name): run.split for run in self.finished})
 
     @cached_property
     def versions(self) -> list[str]:
@@ -149,4 +169,5 @@ class Comparison:
             row |= {
                 f"attention_{key}": value for key, value in (result.get("attention") or {}).items()
             }
+            row |= {f"new_users_{key}": value for key, value in result.get("new_users", {}).items()}
         return row | {"error": run.error}

@@ -21,6 +21,7 @@ def page(comparison: Comparison, pngs: dict[str, bytes]) -> str:
     return environment.from_string(template).render(
         dataset=comparison.protocol["dataset"],
         figures=tables.figures(comparison),
+        new_users=tables.new_users(comparison),
         differences=tables.differences(comparison, comparison.metrics),
         knowledge=tables.knowledge(comparison),
         plots={name.replace("_", " "): b64encode(png).decode() for name, png in pngs.items()},

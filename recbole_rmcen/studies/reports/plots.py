@@ -35,12 +35,13 @@ def recall_at_k(comparison: Comparison) -> Figure:
 
 
 def accuracy_vs_time(comparison: Comparison) -> Figure:
-    figure, axes = _canvas(comparison, "Training time (s), validation included", "Test AUC")
+    metric, x_title = comparison.metrics[0], "Training time (s), validation included"
+    figure, axes = _canvas(comparison, x_title, f"Test {metric_title(metric)}")
     drawn = {}
-    for model in _best_first(comparison, "auc"):
+    for model in _best_first(comparison, metric):
         row, style = comparison.summary.loc[model], _style(comparison, model)
-        style.update(markersize=8, linestyle="none", yerr=row["auc", "std"])
-        drawn[model] = axes.errorbar(row["train_seconds", "mean"], row["auc", "mean"], **style)
+        style.update(markersize=8, linestyle="none", yerr=row[metric, "std"])
+        drawn[model] = axes.errorbar(row["train_seconds", "mean"], row[metric, "mean"], **style)
     plain = FuncFormatter(lambda value, _: f"{value:g}")
     low, high = axes.get_xlim()
     axes.xaxis.set_major_formatter(plain)

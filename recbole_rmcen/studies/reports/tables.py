@@ -16,6 +16,7 @@ def as_text(comparison: Comparison) -> str:
 def tables(comparison: Comparison) -> list[Table]:
     return [
         figures(comparison),
+        *new_users(comparison),
         *differences(comparison, comparison.lead_metrics),
         *knowledge(comparison),
     ]
@@ -48,7 +49,31 @@ def figures(comparison: Comparison) -> Table:
     rival = "the model that it varies" if comparison.varied else "the best baseline"
     notes = [f"* Better than {rival}, with p < {LEVEL} over users."] * bool(starred)
     title = f"{comparison.protocol['dataset']}: test metrics, {over} {seeds}"
-    return Table(title, header, rows, [comparison.split, *notes, *_caveats(comparison)])
+    notes = [comparison.split, *comparison.histories, *notes, *_caveats(comparison)]
+    return Table(title, header, rows, notes)
+
+
+def new_users(comparison: Comparison) -> list[Table]:
+    """Of those who first appear after the cut, if there are any."""
+    metrics = [name for name in comparison.metrics if f"new_users_{name}" in comparison.results]
+    if not metrics:
+        return []
+    columns = [f"new_users_{name}" for name in metrics]
+    rows = [
+        [
+            comparison.label(name),
+            f"{own['new_users', 'max']:,.0f}",
+            *(_mean_and_deviation(own[key]) for key in columns),
+        ]
+        for name, own in comparison.over_seeds(["new_users", *columns]).iterrows()
+        if own["new_users", "count"]
+    ]
+    note = (
+        "They are in no other table. A model that can take a history gets what they did before "
+        "the test, which may be nothing. The others give the most popular items."
+    )
+    header = ["Model", "Users", *map(metric_title, metrics)]
+    return [Table("Users who first appear after the cut", header, rows, [note])]
 
 
 def differences(comparison: Comparison, metrics: list[str]) -> list[Table]:
@@ -80,6 +105,8 @@ def differences(comparison: Comparison, metrics: list[str]) -> list[Table]:
 def knowledge(comparison: Comparison) -> list[Table]:
     """What the runs with a changed KG say, in words."""
     found, tests = [], comparison.significance
+    names = tests["metric"]
+    is_shown = names.str.fullmatch("auc|recall@.*") | (names == comparison.metrics[0])
     rows = [
         [
             comparison.usual_label(test.baseline),
@@ -88,7 +115,7 @@ def knowledge(comparison: Comparison) -> list[Table]:
             f"{-test.difference:+.4f} {_interval(-test.high, -test.low)}",
             _verdict(-test.high, -test.low),
         ]
-        for test in tests[tests["metric"].str.fullmatch("auc|recall@.*")].itertuples()
+        for test in tests[is_shown].itertuples()
         for how in ("none", "shuffled")
         if comparison.run_of[test.model].varied == {"kg": how}
     ]
