@@ -73,14 +73,49 @@ RippleNet:
   n_hop: [1, 2]
   n_memory: [16, 32]
 
+# What stands under `by time` is searched only under a split by time, as it needs events.
+RecentPop:
+  by time: &recent
+    popularity_half_life: {low: 2.0e-3, high: 0.2, log: true}
+OwnMostBought:
+  by time:
+    <<: *recent
+    half_life: {low: 0.1, high: 5.0, log: true}
+EASE:
+  reg_weight: {low: 10.0, high: 2000.0, log: true}
+  by time: &decay
+    half_life: {low: 0.02, high: 0.5, log: true}
+    history_half_life: {low: 0.5, high: 30.0, log: true}
+RP3beta:
+  alpha: {low: 0.5, high: 1.2}
+  beta: {low: 0.0, high: 0.6}
+  by time: *decay
+ALS:
+  embedding_size: [32, 64, 128, 256]
+  reg_weight: {low: 3.0, high: 150.0, log: true}
+  confidence: {low: 1.0, high: 30.0, log: true}
+  by time: *decay
+
+SASRec:
+  learning_rate: {low: 1.0e-3, high: 1.0e-2, log: true}
+  n_layers: [1, 2]
+  hidden_dropout_prob: [0.1, 0.3, 0.5]
+  attn_dropout_prob: [0.1, 0.3, 0.5]
+GRU4Rec:
+  learning_rate: {low: 1.0e-3, high: 1.0e-2, log: true}
+  hidden_size: [64, 128]
+  dropout_prob: [0.1, 0.3, 0.5]
+BERT4Rec:
+  learning_rate: {low: 5.0e-4, high: 5.0e-3, log: true}
+  mask_ratio: [0.2, 0.4, 0.6]
+  hidden_dropout_prob: [0.1, 0.2, 0.5]
+
 ADMMSLIM:
   lambda1: {low: 0.1, high: 50.0, log: true}
   lambda2: {low: 1.0, high: 1000.0, log: true}
 AsymKNN:
   k: {low: 10, high: 1000, log: true}
   alpha: {low: 0.0, high: 1.0}
-EASE:
-  reg_weight: {low: 1.0, high: 2000.0, log: true}
 ItemKNN:
   k: {low: 10, high: 1000, log: true}
   shrink: [0.0, 1.0, 10.0, 100.0]

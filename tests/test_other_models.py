@@ -17,7 +17,7 @@ import recbole_rmcen
 from recbole_rmcen import UserError
 from recbole_rmcen.pipeline.building import set_up
 from recbole_rmcen.plugin.config.resolve import resolve
-from recbole_rmcen.plugin.registry.catalogue import MODELS, named_models
+from recbole_rmcen.plugin.registry.catalogue import MODELS, is_sequential, named_models
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:recbole")
 
@@ -36,7 +36,9 @@ def data(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [name for name in named_models() if name not in MODELS])
+@pytest.mark.parametrize(
+    "model", [name for name in named_models() if name not in MODELS and not is_sequential(name)]
+)
 def test_every_general_and_knowledge_model_trains_and_opens_again(data, model):
     if model in ("KGIN", "MCCLK"):  # On CUDA, the last digit of their scores varies by the call.
         data |= {"use_gpu": False}
@@ -119,7 +121,7 @@ def test_flags_take_the_types_of_a_models_defaults():
     [
         ({"model": "kgat"}, "Unknown model 'kgat'. Did you mean 'KGAT'?"),
         ({"model": "CG-KGR"}, "Did you mean 'CGKGR'?"),
-        ({"model": "SASRec"}, "RecBole's general and knowledge models"),
+        ({"model": "DeepFM"}, "RecBole's general, knowledge and sequential models"),
         ({"model": "KGIN", "n_layers": 2}, "Unknown setting 'n_layers'"),
         ({"model": "KGCN", "aggregator": "summ"}, "Did you mean 'sum'?"),
         ({"model": "BPR", "embedding_size": 0}, "The nearest allowed value is 1"),

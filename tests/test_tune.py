@@ -183,9 +183,11 @@ def test_a_trial_that_kills_its_process_counts_and_the_search_goes_on(toy, caplo
 
 @pytest.mark.parametrize("model", named_models())
 def test_every_model_has_a_valid_default_space(model):
-    searches = Tuner(Sources([], {}), [model], None, 1, Path("out")).searches
+    sources = Sources([], {"eval_args": {"order": "TO"}})  # The space is then at its largest.
+    searches = Tuner(sources, [model], None, 1, Path("out")).searches
     keys = [list(each.space.distributions) for each in searches]
-    assert keys == ([] if model in ("Pop", "Random") else [list(Space.of(model).distributions)])
+    whole = list(Space.of(model, by_time=True).distributions)
+    assert keys == ([] if model in ("Pop", "Random") else [whole])
 
 
 def test_a_space_is_shared_or_for_one_model_and_a_range_takes_its_settings_type():

@@ -19,6 +19,7 @@ from recbole_rmcen.plugin.config.files import Settings, packaged, read_settings
 from recbole_rmcen.plugin.config.schema import Count
 from recbole_rmcen.plugin.registry.catalogue import (
     family,
+    is_sequential,
     is_users_own,
     model_class,
     recbole_folder,
@@ -32,9 +33,25 @@ _OF_KGCN = {
     "neighbor_sample_size": Count,
 }
 # RecBole states no ranges. A setting that is not here takes the type of its default.
-_OF_ANY_MODEL = {"embedding_size": Count, "kg_embedding_size": Count, "require_pow": bool}
+_OF_ANY_MODEL = {
+    "embedding_size": Count,
+    "kg_embedding_size": Count,
+    "MAX_ITEM_LIST_LENGTH": Count,
+    "require_pow": bool,
+}
+_OF_TRANSFORMERS = {
+    **dict.fromkeys(["n_layers", "n_heads", "hidden_size", "inner_size"], Count),
+    **dict.fromkeys(["hidden_dropout_prob", "attn_dropout_prob"], _Share),
+    "loss_type": Literal["CE", "BPR"],
+}
 _OF_BASELINES: dict[str, dict[str, Any]] = {
+    "BERT4Rec": _OF_TRANSFORMERS,
     "CKE": {"reg_weights": tuple[NonNegativeFloat, NonNegativeFloat]},
+    "GRU4Rec": {
+        **dict.fromkeys(["hidden_size", "num_layers"], Count),
+        "dropout_prob": _Share,
+        "loss_type": Literal["CE", "BPR"],
+    },
     "KGAT": {
         "layers": list[Count],
         "mess_dropout": _Share,
@@ -52,20 +69,23 @@ _OF_BASELINES: dict[str, dict[str, Any]] = {
     "KGNNLS": _OF_KGCN,
     "LightGCN": {"n_layers": NonNegativeInt},
     "RippleNet": {"n_hop": Count, "n_memory": Count},
+    "SASRec": _OF_TRANSFORMERS,
 }
 _FROM_RECBOLES_OVERALL = {"LightGCN": ["require_pow"], "SimpleX": ["require_pow"]}
 
 
 def default_files(model: str) -> list[Path]:
     """RecBole's file of defaults for the model, then ours, as far as they exist."""
-    if (name := family(model)) is None:
-        return []
-    paths = (recbole_folder("properties") / "model" / f"{name}.yaml", packaged("properties", name))
+    paths = [packaged("properties", "sequential")] if is_sequential(model) else []
+    if (name := family(model)) is not None:
+        paths += [recbole_folder("properties") / "model" / f"{name}.yaml"]
+        paths += [packaged("properties", name)]
     return [path for path in paths if path.is_file()]
 
 
 def model_schema(model: str) -> type[BaseModel]:
-    return getattr(model_class(model), "settings_class", None) or _inferred_schema(family(model))
+    own = getattr(model_class(model), "settings_class", None)
+    return own or _inferred_schema(family(model), tuple(default_files(model)))
 
 
 def takes_any_setting(model: str) -> bool:
@@ -88,10 +108,11 @@ def with_numbers(value: Any) -> Any:
 
 
 @cache
-def _inferred_schema(name: str | None) -> type[BaseModel]:
+def _inferred_schema(name: str | None, files: tuple[Path, ...]) -> type[BaseModel]:
     defaults: Settings = dict.fromkeys(_FROM_RECBOLES_OVERALL.get(name or "", ()))
-    for path in default_files(name) if name else ():
+    for path in files:
         defaults |= read_settings(path)
+    defaults.pop("transform", None)  # It is part of the model, and the adapter applies it.
     known = _OF_ANY_MODEL | _OF_BASELINES.get(name or "", {})
     fields: dict[str, Any] = {
         key: (known.get(key) or _type_of(with_numbers(value)), ...)

@@ -19,12 +19,18 @@ MODELS = {
     name: f"recbole_rmcen.plugin.baselines.{name.lower()}:{name}"
     for name in ("CKAN", "KGIC", "COAT", "CGKGR", "LKGR", "PER")
 }
+RIVALS = {
+    name: f"recbole_rmcen.plugin.baselines.{name.lower()}:{name}"
+    for name in ("RecentPop", "OwnMostBought", "RP3beta", "ALS", "EASE")
+}
+"""They are fitted without gradients, under RecBole's own trainer, and can score any history."""
 SCORERS = {
     "RMCEN": "recbole_rmcen.rmcen.scorer:RMCENScorer",
     "RMCENPlus": "recbole_rmcen.plus.scorer:RMCENPlusScorer",
 }
 """For the models that are served without torch, whatever is asked of them."""
-_RECBOLE_FAMILIES = ("general_recommender", "knowledge_aware_recommender")
+_RECBOLE_FAMILIES = ("general_recommender", "knowledge_aware_recommender", "sequential_recommender")
+_ADAPTED = "recbole_rmcen.plugin.baselines.sequential:adapted"
 _given_as_classes: dict[str, type] = {}
 
 
@@ -34,12 +40,16 @@ def recbole_folder(name: str) -> Path:
     return Path(str(spec.origin)).with_name(name)
 
 
-@cache
 def named_models() -> dict[str, str]:
-    """Our models, and RecBole's general and knowledge models, each with its `module:Class`."""
+    """Ours, and RecBole's general, knowledge and sequential models, with their `module:Class`."""
+    return MODELS | _recboles_models() | RIVALS
+
+
+@cache
+def _recboles_models() -> dict[str, str]:
     # A module's name is in lower case; the file of defaults has the model's spelling.
     names = ["Random", *(path.stem for path in recbole_folder("properties").glob("model/*.yaml"))]
-    return MODELS | {
+    return {
         name: f"recbole.model.{family}.{name.lower()}:{name}"
         for name in sorted(names)
         for family in _RECBOLE_FAMILIES
@@ -59,8 +69,8 @@ def check_name(name: str) -> None:
     if not is_users_own(name) and name not in named_models():
         raise UserError(
             f"Unknown model {name!r}.{did_you_mean(name, named_models())} Choose from "
-            f"{', '.join(MODELS)} and RecBole's general and knowledge models, or name a class of "
-            "your own as module:Class or file.py:Class."
+            f"{', '.join(MODELS | RIVALS)} and RecBole's general, knowledge and sequential models, "
+            "or name a class of your own as module:Class or file.py:Class."
         )
 
 
@@ -76,15 +86,28 @@ def model_name(model: Any) -> str:
 
 
 def model_class(name: str) -> Any:
+    """The class to train. That of a sequential model is an adapter around it."""
+    found = _written_class(name)
+    return resolve_name(_ADAPTED)(found) if is_sequential(name) else found
+
+
+def is_sequential(name: str) -> bool:
+    return _written_class(name).type.name == "SEQUENTIAL"
+
+
+def _written_class(name: str) -> Any:
     check_name(name)
     if not is_users_own(name):
         return resolve_name(named_models()[name])
     from recbole.utils import ModelType
 
     found = _given_as_classes.get(name) or _imported(name)
-    kinds = (ModelType.GENERAL, ModelType.KNOWLEDGE, ModelType.TRADITIONAL)
+    kinds = (ModelType.GENERAL, ModelType.KNOWLEDGE, ModelType.TRADITIONAL, ModelType.SEQUENTIAL)
     if not isinstance(found, type) or getattr(found, "type", None) not in kinds:
-        raise UserError(f"{name} is no subclass of GeneralRecommender or KnowledgeRecommender.")
+        raise UserError(
+            f"{name} is no subclass of GeneralRecommender, KnowledgeRecommender or "
+            "SequentialRecommender."
+        )
     return found
 
 
@@ -97,11 +120,12 @@ def family(name: str) -> str | None:
     """The named model that this one is, or derives from. It lends its defaults and its trainer."""
     if not is_users_own(name):
         return name
-    return next((base.__name__ for base in model_class(name).__mro__ if _is_named(base)), None)
+    return next((base.__name__ for base in _written_class(name).__mro__ if _is_named(base)), None)
 
 
 def _is_named(model: type) -> bool:
-    return named_models().get(model.__name__) == f"{model.__module__}:{model.__name__}"
+    homes = (models.get(model.__name__) for models in (named_models(), _recboles_models()))
+    return f"{model.__module__}:{model.__name__}" in homes
 
 
 def _imported(name: str) -> Any:

@@ -34,14 +34,14 @@ class Space:
         self.distributions = distributions
 
     @classmethod
-    def of(cls, model: str, written: Settings | None = None) -> Self:
-        """The space in `written`, or else the model's default one."""
+    def of(cls, model: str, written: Settings | None = None, by_time: bool = False) -> Self:
+        """The space in `written`, or else the model's default one for that kind of split."""
         own = {key: value for key, value in (written or {}).items() if key != "models"}
         own |= model_section(written or {}, model)
         return cls(
             {
                 key: _distribution(model, key, value)
-                for key, value in (own or _default(model)).items()
+                for key, value in (own or _default(model, by_time)).items()
             }
         )
 
@@ -97,9 +97,11 @@ def read_space(space: str | Path | Settings | None) -> Settings | None:
     return space
 
 
-def _default(model: str) -> Settings:
+def _default(model: str, by_time: bool) -> Settings:
     spaces = read_settings(packaged("properties", "search_spaces"))
-    return spaces[name if (name := str(family(model))) in spaces else "any other model"]
+    space = dict(spaces[name if (name := str(family(model))) in spaces else "any other model"])
+    of_events = space.pop("by time", {})
+    return space | of_events if by_time else space
 
 
 def _distribution(model: str, key: str, written: Any) -> BaseDistribution:

@@ -14,7 +14,7 @@ from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.files import run_folder
 from recbole_rmcen.pipeline.record import digest
 from recbole_rmcen.plugin.config.files import ConfigFiles, Settings, model_section
-from recbole_rmcen.plugin.config.resolve import Sources, check_keys, has_setting
+from recbole_rmcen.plugin.config.resolve import Sources, check_keys, has_setting, is_by_time
 from recbole_rmcen.plugin.config.schema import PROTOCOL_KEYS, TUNABLE_KEYS, RunSettings
 from recbole_rmcen.plugin.registry.catalogue import short_name
 from recbole_rmcen.studies import checks, fingerprints, output
@@ -101,9 +101,9 @@ class Tuner:
         check_keys((written or {}).keys() - {"models"}, models)
         database = storage or folder.absolute() / "trials.db"
         owner = digest([platform.node(), str(folder.absolute())]) if storage else ""
-        self.searches = []
+        self.searches, by_time = [], is_by_time(starts[0])
         for start in starts:
-            if (own := self._space(start["model"], written)).distributions:
+            if (own := self._space(start["model"], written, by_time)).distributions:
                 name = fingerprints.work_name(start, data, repr(own.distributions))
                 self.searches.append(Search(name, database, start, own, data, n_trials, owner))
 
@@ -130,9 +130,9 @@ class Tuner:
         searched = {s.settings["model"]: list(s.space.distributions) for s in self.searches}
         return Tuning(best, scores, searched, errors, table, self._folder / BEST, split)
 
-    def _space(self, model: str, written: Settings | None) -> Space:
+    def _space(self, model: str, written: Settings | None, by_time: bool) -> Space:
         check_keys(model_section(written or {}, model), [model])
-        space = Space.of(model, written)
+        space = Space.of(model, written, by_time)
         for key in list(space.distributions):
             if key in self._sources.given(model):
                 log.info("%s: %s stays at the value that you gave.", model, key)
