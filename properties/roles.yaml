@@ -4,4 +4,6 @@ contenders: [RMCENPlus, RMCEN]
 # On their defaults, they are meant to face tuned baselines.
 untuned: [RMCENPlus]
 # With the contenders, they are what `rmcen compare` trains by default.
-baselines: [KGAT, KGIN, KGCN, RippleNet, LightGCN, BPR, Pop]
+baselines: [KGAT, KGIN, KGCN, RippleNet, LightGCN, BPR, EASE, ALS, Pop]
+# They join those under a split by time.
+by_time: [RecentPop, OwnMostBought]

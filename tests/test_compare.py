@@ -13,6 +13,7 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -122,12 +123,16 @@ def test_the_command_compares_the_default_models_and_writes_every_report(rmcen, 
         "RippleNet",
         "LightGCN",
         "BPR",
+        "EASE",
+        "ALS",
         "Pop",
     )
     folder = Path("runs/compare-toy")
     assert {path.name for path in folder.glob("[!.]*")} == {*REPORTS, "runs"}
     results = pd.read_csv(folder / "results.csv")
     assert tuple(results["model"]) == DEFAULT_MODELS
+    if sys.version_info >= (3, 15) and not find_spec("implicit"):  # It has no wheel there.
+        results = results[results["model"] != "ALS"]
     for _, row in results.iterrows():
         saved = json.loads((folder / row["run"] / "result.json").read_text())
         assert row[list(saved["test"])].to_dict() == pytest.approx(saved["test"], rel=1e-12)

@@ -36,7 +36,7 @@ def _of_a_study(folder: str) -> Callable[[Callable[..., None]], Callable[..., No
 
 
 @with_settings
-@click.option("--models", help="Names, separated by commas.  [default: ours and seven baselines]")
+@click.option("--models", help="Names, separated by commas.  [default: ours and 9 to 11 baselines]")
 @_of_a_study("compare")
 def compare(**given: Any) -> None:
     """Train several models on the same rows, and report on them.

@@ -5,24 +5,30 @@ from pathlib import Path
 from typing import Any
 
 from recbole_rmcen.plugin.config.files import ConfigFiles, Settings
+from recbole_rmcen.plugin.config.resolve import Sources, is_by_time
 from recbole_rmcen.studies.engine import run_experiment
 from recbole_rmcen.studies.experiment import shipped
-from recbole_rmcen.studies.roles import DEFAULT_MODEL, DEFAULT_MODELS
+from recbole_rmcen.studies.roles import DEFAULT_MODEL, DEFAULT_MODELS, DEFAULT_MODELS_BY_TIME
 
 
 def compare(
     out: str | Path | None = None,
     config_files: ConfigFiles = (),
     *,
-    models: str | Sequence[Any] = DEFAULT_MODELS,
+    models: str | Sequence[Any] | None = None,
     **options: Any,
 ) -> Any:
     """Train each of `models` on some seeds, and write the reports. Returns a `Comparison`.
 
+    The default models are those of properties/roles.yaml for the data's kind of split.
     `seeds` is a list, or how many to count from `seed` or else from 1. `tune` first gives each
     model that many trials. Calling it again with the same `out` runs only what is missing, has
     failed or has changed. With `dry_run`, it returns a table of the runs.
     """
+    if models is None:
+        # All models share the split, and Pop has no settings of its own to be refused here.
+        by_time = is_by_time(Sources(config_files, options).settings("Pop"))
+        models = DEFAULT_MODELS_BY_TIME if by_time else DEFAULT_MODELS
     return _on_one_data_set("compare", {}, out, config_files, options | {"models": models})
 
 
