@@ -147,7 +147,9 @@ class ProtocolTrainer(CheckedTrainer):
         self.best_epoch = epoch + 1
         self.best_state = {}  # Not two copies at once.
         self.best_state = state_of(self.model)
-        if getattr(self.model, "predicts_by_user", False) or self.scorer.tasks.people("valid"):
+        # Otherwise one pass over the users serves validation and the test.
+        is_apart = self.scorer.tasks.people("valid") or self.scorer.dataset.dates
+        if is_apart or getattr(self.model, "predicts_by_user", False):
             self.best_valid_scores = self.scorer.latest_valid_scores
             self.best_valid_rankings = self.scorer.latest_valid_rankings
         if math.isfinite(score := self.best_valid_score):
