@@ -1,5 +1,6 @@
 # RMCENPlus's defaults, the same for every data set. docs/rmcenplus.md explains them.
 channels: [cooccurrence, lift, knowledge, spectrum, communities, taste, length, traits]
+signals: [order, dates, trends, repeats, quantities, kinds, ratings]  # of events with times
 candidates: 128            # the items that the head ranks; more for long lists and dense data
 back_neighbours: 64        # the most entries that a channel reads for each candidate
 rank_all_items_up_to: 0    # in a catalogue of at most this size, every item is a candidate

@@ -57,7 +57,7 @@ def test_the_parts_sum_to_the_score_on_random_graphs(model, settings, seed):
     scores = built.full_sort_predict(Interaction({"user_id": users})).view(-1, N_ITEMS)
     for user in users.tolist():
         item = (user + seed) % (N_ITEMS - 1) + 1
-        parts = built.scorer().parts(user, built.history[[user]].indices, item)
+        parts = built.scorer().parts(built.data.histories(np.array([user])), item)
         assert parts["contribution"].sum() == pytest.approx(scores[user - 1, item].item(), abs=1e-5)
 
 

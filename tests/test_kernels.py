@@ -62,7 +62,7 @@ def test_the_rankers_activation_is_silu():
 def test_the_candidates_are_the_best_of_all_items_that_are_not_hidden(seed, n):
     generator = np.random.default_rng(seed)
     table = generator.random((30, 30)) * (generator.random((30, 30)) < 0.1) * (np.arange(30) > 0)
-    retriever = Retriever(as_table(sp.csr_array(table)), generator.permutation(30))
+    retriever = Retriever.by_popularity(as_table(sp.csr_array(table)), generator.permutation(30))
     histories, hidden = random_lists(generator), random_lists(generator)
     found = retriever.candidates(Ragged.of(histories), Ragged.of(hidden), n)
     for history, unwanted, own in zip(histories, hidden, plain(found), strict=True):

@@ -326,7 +326,7 @@ def test_degenerate_data_gives_finite_scores(pairs, triples):
 
 def test_the_head_ignores_a_feature_that_never_varied():
     torch.manual_seed(0)
-    network, ones = Head(2, 8), torch.ones(50, 2)
+    network, ones = Head(2, 8, 8), torch.ones(50, 2)
     network.fit(ones * torch.tensor([1, 7]), ones * torch.tensor([-1, 7]), 100, 5)
     scores = network(torch.tensor([[1.0, 1.0, -1.0], [7.0, -500.0, 7.0]]))
     assert scores[0] == scores[1] > 3
@@ -335,7 +335,7 @@ def test_the_head_ignores_a_feature_that_never_varied():
 
 def test_the_head_gives_log_odds_however_its_negatives_are_drawn():
     torch.manual_seed(0)
-    network, counts = Head(1, 16), torch.tensor([[100, 300, 600], [8900, 1000, 100]])
+    network, counts = Head(1, 16, 16), torch.tensor([[100, 300, 600], [8900, 1000, 100]])
     kinds = torch.arange(3.0)
     network.fit(*(kinds.repeat_interleave(row)[:, None] for row in counts), 400, 50)
     expected = [np.log(0.1 / 0.89), np.log(0.3 / 0.1), np.log(0.6 / 0.01)]

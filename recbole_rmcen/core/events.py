@@ -1,5 +1,6 @@
 """What users did, in row numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +54,12 @@ class Events:
             column("kinds", 0, np.int16),
             kind_names,
         )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Events"]) -> "Events":
+        """The parts have the same `kind_names`."""
+        columns = {name: np.concatenate([getattr(e, name) for e in parts]) for name in COLUMNS}
+        return cls(**columns, kind_names=parts[0].kind_names)
 
     def __len__(self) -> int:
         return len(self.users)

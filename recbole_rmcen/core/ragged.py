@@ -15,6 +15,12 @@ def check_rows(rows: np.ndarray, limit: int, what: str) -> None:
         raise IndexError(f"{what} are not all among the {limit:,} rows that there are")
 
 
+def are_among(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """As `np.isin`, which takes several times as long."""
+    others = np.sort(others)
+    return others.searchsorted(values, "right") > others.searchsorted(values)
+
+
 class Ragged(NamedTuple):
     """A sparse matrix's pattern. SciPy's own takes as long to make as a request to answer."""
 
@@ -64,6 +70,11 @@ class Ragged(NamedTuple):
         """Of each value."""
         return np.arange(self.n_owners).repeat(self.sizes)
 
+    @property
+    def places(self) -> np.ndarray:
+        """Of each value in its own list."""
+        return np.arange(len(self.values)) - self.starts[:-1].repeat(self.sizes)
+
     def row(self, owner: int) -> np.ndarray:
         return self.values[self.starts[owner] : self.starts[owner + 1]]
 
@@ -81,12 +92,20 @@ class Ragged(NamedTuple):
         owners, values = np.r_[self.owners, other.owners], np.r_[self.values, other.values]
         return Ragged.of_pairs(owners, values, self.n_owners)
 
+    def joined(self, other: "Ragged") -> "Ragged":
+        """Each list, followed by its owner's in `other`."""
+        order = np.concatenate([self.owners, other.owners]).argsort(kind="stable")
+        return Ragged(
+            self.starts + other.starts, np.concatenate([self.values, other.values])[order]
+        )
+
     def without(self, other: "Ragged") -> "Ragged":
         return self.where(~self.is_in(other))
 
     def is_in(self, other: "Ragged") -> np.ndarray:
         """For each value, whether its owner has it in `other` too."""
-        return np.isin(*(each.owners << 32 | each.values for each in (self, other)))
+        own, others = (each.owners << 32 | each.values for each in (self, other))
+        return are_among(own, others)
 
     def pieces(self, most: int) -> Iterator[tuple[np.ndarray, "Ragged"]]:
         """So many values at a time: their owners, and their lists. A long list is cut."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.core.ragged import Ragged, are_among
 
 _NO_ITEMS: np.ndarray = np.zeros(0, np.int32)
 _LOWEST = np.finfo(np.float32).min
@@ -56,16 +56,10 @@ class Scored(NamedTuple):
             items = places if self.items is None else self.items[start:stop][places]
             keys = [items, -(scores := scores[places])]
             if last is not None:
-                keys.insert(1, _are_among(items, last.row(user)))
+                keys.insert(1, are_among(items, last.row(user)))
             best = np.lexsort(keys)[:k]
             starts.append(starts[-1] + len(best))
             best_items.append(items[best])
             best_scores.append(scores[best])
         items = np.concatenate(best_items, dtype=np.int32)
         return Scored(np.array(starts, np.int64), items, np.concatenate(best_scores))
-
-
-def _are_among(items: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """As `np.isin`, which takes several times as long on so few."""
-    others = np.sort(others)
-    return others.searchsorted(items, "right") > others.searchsorted(items)

@@ -32,7 +32,7 @@ OF_OLDER_RUNS = {
     "rating_scale": None,
     "item_knowledge": None,
     "item_name": None,
-    "use_events": False,
+    "signals": [],
 }
 """The settings that earlier releases did not save, with the values that those runs had."""
 

@@ -11,11 +11,12 @@ import numpy as np
 from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.ids import IdMap
+from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation.calibration import calibrate
 from recbole_rmcen.evaluation.holdout import distinct_positives, hold_out
 from recbole_rmcen.evaluation.metrics import auc
+from recbole_rmcen.evaluation.periods import in_order, overruled
 from recbole_rmcen.files import run_folder
-from recbole_rmcen.files.rules.ratings import Scale
 from recbole_rmcen.files.tables.data import TABLE_OPTIONS, Data, read_data
 from recbole_rmcen.files.tables.reading import Source
 from recbole_rmcen.pipeline.building import trainer_for
@@ -28,11 +29,16 @@ from recbole_rmcen.plugin.data.protocol import Splits
 from recbole_rmcen.plugin.data.sampling import make_sampler
 from recbole_rmcen.plugin.data.seeding import callers_state_kept
 from recbole_rmcen.plugin.registry.catalogue import SCORERS
+from recbole_rmcen.plugin.training.protocol_trainer import ProtocolTrainer
+from recbole_rmcen.plus.timed.training import has_a_future
 from recbole_rmcen.recommender.fitted import Fitted
 from recbole_rmcen.recommender.known_users import KnownUsers
 from recbole_rmcen.recommender.recommender import Recommender
 
 log = logging.getLogger(__name__)
+
+Learnt = tuple[ProtocolTrainer, run_folder.Calibration, dict[str, Any]]
+"""The final model's trainer, its calibration, and the record of its training."""
 
 
 def fit(
@@ -74,30 +80,19 @@ def fit(
     return Recommender(model)
 
 
-def _without_overruled(data: Data) -> Events:
-    """As in an import, a low rating outweighs a row of the same pair that has no rating."""
-    events = data.events
-    if not data.rating_scale:
-        return events
-    is_rated = Scale(*data.rating_scale).holds(events.ratings)
-    pairs = events.users.astype(np.int64) << 32 | events.items
-    return events[is_rated | ~np.isin(pairs, pairs[is_rated & ~events.is_positive])]
+def _learnt_by_time(dataset: KnowledgeDataset, positives: Rows) -> Learnt:
+    """The model has no epochs to choose, and holds out some of its own examples."""
+    trainer = trainer_for(dataset, Splits(positives, positives[:0], positives[:0]))
+    trainer.run_for(1)
+    labels, scores = trainer.model.paths.held_out
+    return trainer, calibrate(labels, scores), _record(trainer, labels, scores)
 
 
-def _fitted(data: Data, settings: Settings) -> Fitted:
-    catalogue = data.catalogue
-    if not settings["use_social"]:
-        catalogue = replace(catalogue, friendships=None)
-    dataset = KnowledgeDataset.of(RunConfig(settings), catalogue)
-    generator = np.random.default_rng(settings["seed"])
-    positives = distinct_positives(_without_overruled(data), generator)
-    rest, held = hold_out(positives, data.events, dataset.item_num, generator)
-    make_sampler(dataset, positives, settings["train_neg_sample_args"]["distribution"])
-    log.info(
-        f"{counted(dataset.user_num - 1, 'user')}, {counted(dataset.item_num - 1, 'item')} and "
-        f"{counted(len(positives), 'positive')}, of which {len(positives) - len(rest):,} are held "
-        f"out to choose the epoch; on {dataset.config['device']}."
-    )
+def _learnt_twice(
+    dataset: KnowledgeDataset, positives: Rows, events: Events, generator: np.random.Generator
+) -> Learnt:
+    rest, held = hold_out(positives, events, dataset.item_num, generator)
+    log.info(f"Of those, {len(positives) - len(rest):,} are held out to choose the epoch.")
     first = trainer_for(dataset, Splits(rest, held, held[:0]))
     first.run()
     scores = first.scorer.scores("valid")
@@ -110,6 +105,37 @@ def _fitted(data: Data, settings: Settings) -> Fitted:
     if not final.model.keeps_its_scale:
         refitted = final.scorer.scores("valid")
         calibration = calibration.carried_over(scores[is_negative], refitted[is_negative])
+    return final, calibration, _record(first, held.labels, scores)
+
+
+def _record(trainer: ProtocolTrainer, labels: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
+    return {
+        "epochs": len(trainer.history),
+        "best_epoch": trainer.best_epoch,
+        "valid": {"auc": auc(labels, scores)},
+        "history": trainer.history,
+    }
+
+
+def _fitted(data: Data, settings: Settings) -> Fitted:
+    catalogue = data.catalogue
+    if not settings["use_social"]:
+        catalogue = replace(catalogue, friendships=None)
+    dataset = KnowledgeDataset.of(RunConfig(settings), catalogue)
+    generator = np.random.default_rng(settings["seed"])
+    events = overruled(data.events, data.rating_scale)
+    positives = distinct_positives(events, generator)
+    make_sampler(dataset, positives, settings["train_neg_sample_args"]["distribution"])
+    log.info(
+        f"{counted(dataset.user_num - 1, 'user')}, {counted(dataset.item_num - 1, 'item')} and "
+        f"{counted(len(positives), 'positive')}; on {dataset.config['device']}."
+    )
+    if settings.get("signals") and has_a_future(events, dataset.user_num):
+        dataset.past = in_order(events)
+        learnt = _learnt_by_time(dataset, positives)
+    else:
+        learnt = _learnt_twice(dataset, positives, data.events, generator)
+    final, calibration, record = learnt
 
     # Through its files, so that it is what `load` would give, and holds on to nothing of torch.
     trained, kind = final.model.scorer(), resolve_name(SCORERS[settings["model"]])
@@ -117,10 +143,8 @@ def _fitted(data: Data, settings: Settings) -> Fitted:
     result = {
         "format": run_folder.FORMAT,
         **{key: settings[key] for key in ("model", "seed")},
-        "epochs": len(first.history),
-        "best_epoch": first.best_epoch,
-        "valid": {"auc": auc(held.labels, scores)},
-        "history": first.history,
+        **record,
+        "layout": data.layout,
         "versions": versions(),
     }
     ids, names = catalogue.ids, catalogue.names.get("items", {})

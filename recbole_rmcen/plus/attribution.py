@@ -12,10 +12,10 @@ from recbole_rmcen.recommender.parts import SOURCES, parts
 from recbole_rmcen.recommender.scorer import Histories
 
 
-def score_parts(scorer: RMCENPlusScorer, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
-    found, weight = [], scorer.latent_weight
+def score_parts(scorer: RMCENPlusScorer, person: Histories, item: int) -> pd.DataFrame:
+    found, weight, history = [], scorer.latent_weight, person.items.values
     if weight < 1:
-        of_head = pd.concat(_head_parts(scorer, user, history, item))
+        of_head = pd.concat(_head_parts(scorer, person, item))
         of_head = of_head.groupby(["kind", *SOURCES], as_index=False, sort=False)[
             "contribution"
         ].sum()
@@ -32,14 +32,12 @@ def score_parts(scorer: RMCENPlusScorer, user: int, history: np.ndarray, item: i
     return pd.concat(found)
 
 
-def _head_parts(
-    scorer: RMCENPlusScorer, user: int, history: np.ndarray, item: int
-) -> Iterator[pd.DataFrame]:
+def _head_parts(scorer: RMCENPlusScorer, people: Histories, item: int) -> Iterator[pd.DataFrame]:
     """Integrated gradients split the score among the features. They start from the item's prior:
     its score for a history as long, of average taste, from which no path leads to it. Each other
     feature is a sum over the history or the friends, and its part is handed on by that sum's terms.
     """
-    features, people = scorer.features, Histories(np.array([user]), Ragged.of([history]))
+    features, (user,), history = scorer.features, people.users, people.items.values
     end = features.of(people, Ragged.of([np.array([item])]))[0].astype(float)
     start, n_channels, shares = end.copy(), len(features.listed), features.of_items["shares"]
     usual = shares @ features.user_features(1) / shares.sum()

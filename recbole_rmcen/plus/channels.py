@@ -84,7 +84,7 @@ class TableChannels:
         """The tables are laid end to end, so that one loop serves any list of channels."""
         used = {name for each in listed for name in (each.onward, each.back, each.returns)}
         own = {name: table for name, table in tables.items() if name in used}
-        self._packed, rows, views = _end_to_end(own)
+        self._packed, rows, views = end_to_end(own)
         self.listed, self.tables = listed, {**tables, **views}
         widths = {name: int(table.columns.max(initial=0)) + 1 for name, table in own.items()}
 
@@ -113,7 +113,7 @@ class TableChannels:
             return _masses(*self._packed, *self._plan, state, *sources, *items)
 
 
-def _end_to_end(
+def end_to_end(
     tables: Mapping[str, Table],
 ) -> tuple[Table, dict[str | None, int], dict[str, Table]]:
     """One table of all rows; the first row of each there; and each as a view of it.

@@ -65,7 +65,8 @@ def fit_retriever(
         or len(usage.popularity) <= limit
     ):
         return None
-    return Retriever(tables.candidate_table(usage, paths, settings["channels"]), usage.popularity)
+    table = tables.candidate_table(usage, paths, settings["channels"])
+    return Retriever.by_popularity(table, usage.popularity)
 
 
 def from_weights(

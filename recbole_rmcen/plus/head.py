@@ -16,7 +16,7 @@ _PAIRS_AT_ONCE = 1 << 13
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -28,10 +28,10 @@ def _one_thread() -> Iterator[None]:
 class Head(nn.Module):
     """Only `fit` changes its weights; the model's own optimizer leaves them alone."""
 
-    def __init__(self, n_features: int, width: int) -> None:
+    def __init__(self, n_features: int, width: int, second: int) -> None:
         super().__init__()
-        self.first, self.second = nn.Linear(n_features, width), nn.Linear(width, width)
-        self.output = nn.Linear(width, 1)
+        self.first, self.second = nn.Linear(n_features, width), nn.Linear(width, second)
+        self.output = nn.Linear(second, 1)
         self.requires_grad_(False)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -68,7 +68,7 @@ class Head(nn.Module):
         self.first.bias.sub_(self.first.weight @ means)
 
     @torch.enable_grad()
-    @_one_thread()  # A step is too small to share.
+    @one_thread()  # A step is too small to share.
     def _descend(
         self,
         positives: Tensor,

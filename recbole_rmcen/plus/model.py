@@ -6,6 +6,7 @@
 
 The head is fitted on training positives that are hidden a tenth at a time: roughly for the first
 epoch, and in full from the second. The epochs train the vectors with RMCEN's loss.
+On events in time, the `timed` package takes the place of both parts, and there is one epoch.
 This class only trains: every score comes from scorer.py. docs/rmcenplus.md has the details.
 """
 
@@ -26,6 +27,8 @@ from recbole_rmcen.plus.fitting import fit_retriever
 from recbole_rmcen.plus.holdout import n_draws
 from recbole_rmcen.plus.scorer import POOLING_POWER, RMCENPlusScorer
 from recbole_rmcen.plus.tables import n_neighbours
+from recbole_rmcen.plus.timed.scorer import TimedScorer
+from recbole_rmcen.plus.timed.training import TimedModel, has_a_future
 from recbole_rmcen.plus.training import PathModel
 from recbole_rmcen.rmcen.contrastive import ContrastiveRecommender, ContrastiveSettings
 from recbole_rmcen.rmcen.propagation import Hops, ItemPropagation
@@ -41,6 +44,7 @@ Group = Literal[
     "length",
     "traits",
 ]
+Signal = Literal["order", "dates", "trends", "repeats", "quantities", "kinds", "ratings"]
 
 _ROUGH_EXAMPLES = 1000
 _BYTES_OF_AN_EXAMPLE, _BYTES_OF_A_NEIGHBOUR = 200, 64
@@ -48,6 +52,7 @@ _BYTES_OF_AN_EXAMPLE, _BYTES_OF_A_NEIGHBOUR = 200, 64
 
 class RMCENPlusSettings(ContrastiveSettings):
     channels: list[Group]
+    signals: list[Signal]
     exact_channels_up_to: NonNegativeFloat | None
     rank_all_items_up_to: NonNegativeInt | None
     candidates: PositiveInt
@@ -66,10 +71,22 @@ class RMCENPlus(ContrastiveRecommender):
     # for some dozens of steps. Those must not use up the patience of early stopping.
     fewest_steps = 20
     history_sizes: Tensor
+    paths: PathModel | TimedModel
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         settings = self.settings
+        self._serving = settings.model_dump()
+        self._scorer: tuple[Tensor, RMCENPlusScorer] | None = None
+        self._cache: Cache | None = None
+        self._head_is_fitted = self._head_is_final = False
+        past = getattr(dataset, "past", None)
+        if settings.signals and past is not None and has_a_future(past, self.n_users):
+            how = dataset.rating_scale, dataset.cuts_each_user
+            self.paths = TimedModel(self.data, self._serving, past, *how)
+            self.learns_by_epochs, self.attention = False, None
+            del self.entity_embedding
+            return
         self.learns_by_epochs = settings.latent_weight > 0
         # One prior for all data: the more rows there are, the less it weighs against their mean.
         self.reg_weight = settings.reg_weight / max(self.history.nnz, 1)
@@ -84,12 +101,9 @@ class RMCENPlus(ContrastiveRecommender):
         self.register_buffer("history_sizes", sizes, persistent=False)
         nn.init.normal_(self.entity_embedding.weight, std=0.02)
 
-        self._serving = settings.model_dump()
         self.paths = paths = PathModel(self.data, self._serving)
         self._retriever = fit_retriever(paths.usage, paths.kg, self._serving, paths.is_exact)
         self._head_is_fitted = self._head_is_final = settings.latent_weight == 1
-        self._cache: Cache | None = None
-        self._scorer: tuple[Tensor, RMCENPlusScorer] | None = None
 
     def memory_needs(self, config: Any) -> dict[str, float]:
         needs, settings = super().memory_needs(config), self.settings
@@ -108,6 +122,11 @@ class RMCENPlus(ContrastiveRecommender):
 
     def begin_epoch(self, epoch: int, is_last: bool) -> None:
         """A rough head takes a fraction of the time, and gives an early idea of the accuracy."""
+        if isinstance(self.paths, TimedModel):
+            with torch.no_grad(), full_precision(self._tensor(np.zeros(0))):
+                self.paths.fit()
+            self._head_is_fitted = True
+            return
         if epoch < 2 and not self._head_is_final:
             self._fit_head(is_rough=epoch == 0 and not is_last)
         self._cache = Cache() if epoch < 2 or not self._cache else self._cache
@@ -123,6 +142,8 @@ class RMCENPlus(ContrastiveRecommender):
     def batch_loss(self, interaction: Interaction) -> Tensor:
         if not self._head_is_fitted:  # RecBole's plain trainer announces no epochs.
             self.begin_epoch(0, is_last=True)
+        if isinstance(self.paths, TimedModel):  # Nothing is left to learn from a batch.
+            return self._tensor(np.array(self.paths.loss)).requires_grad_()
         # Each row has a history of its own, without its target, so each is a user of its own.
         rows = torch.arange(len(interaction), device=self.history_sizes.device)
         index = self.index(rows, len(rows), interaction)
@@ -141,11 +162,14 @@ class RMCENPlus(ContrastiveRecommender):
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         """The true scores of all items. Lists and their metrics need only the candidates'."""
-        people = self.data.histories(interaction[self.USER_ID].cpu().numpy())
-        return self._tensor(self.scorer().all_scores(people)).ravel()
+        scorer = self.scorer()
+        people = scorer.data.histories(interaction[self.USER_ID].cpu().numpy())
+        return self._tensor(scorer.all_scores(people)).ravel()
 
-    def scorer(self) -> RMCENPlusScorer:
-        vectors, paths = self.tables()[1], self.paths
+    def scorer(self) -> RMCENPlusScorer | TimedScorer:
+        if isinstance(paths := self.paths, TimedModel):
+            return paths.scorer()
+        vectors = self.tables()[1]
         if not self._scorer or self._scorer[0] is not vectors:  # They are new with the weights.
             scorer = (CachingScorer if self._cache else RMCENPlusScorer)(
                 self.data,
@@ -162,7 +186,7 @@ class RMCENPlus(ContrastiveRecommender):
         return self._scorer[1]
 
     def _tensor(self, scores: np.ndarray) -> Tensor:
-        return self.history_sizes.new_tensor(scores)
+        return self.paths.head.output.bias.new_tensor(scores)
 
     def _item_hops(self) -> Hops:
         """Without the contrastive term, only the hops' sum matters, and it stands for them."""

@@ -5,9 +5,10 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_rmcen.core.kernels import kernel
 from recbole_rmcen.core.threads import each_block
 
-_ENTRIES_AT_ONCE = 1 << 23
+_ENTRIES_AT_ONCE = 1 << 21
 
 
 def thinned(matrix: sp.csr_array, most: int) -> sp.csr_array:
@@ -21,15 +22,7 @@ def thinned(matrix: sp.csr_array, most: int) -> sp.csr_array:
 def largest(matrix: sp.csr_array, most: int, weights: np.ndarray | None = None) -> sp.csr_array:
     """Each row's largest entries, as judged after each column is multiplied by its weight."""
     sizes = matrix.data if weights is None else matrix.data * weights[matrix.indices]
-    counts = np.diff(matrix.indptr)
-    is_kept = np.repeat(counts <= most, counts)
-    for row in np.flatnonzero(counts > most):
-        start, stop = matrix.indptr[row : row + 2]
-        own = sizes[start:stop]
-        # Which ties stay must not depend on the machine's way of partitioning.
-        good = np.flatnonzero(own >= np.partition(own, -most)[-most])
-        is_kept[start + good[np.argsort(own[good], kind="stable")[-most:]]] = True
-    return _only(matrix, is_kept)
+    return _only(matrix, _are_largest(matrix.indptr.astype(np.int64), sizes.astype(float), most))
 
 
 def pruned_product(
@@ -42,6 +35,32 @@ def pruned_product(
     blocks = [slice(*ends) for ends in pairwise(cuts)]
     found = each_block(lambda rows: largest(left[rows] @ right, most, weights), blocks)
     return sp.vstack([*found], format="csr")
+
+
+@kernel
+def _are_largest(starts: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
+    """Of equal entries, the later ones stay."""
+    is_kept, heap = np.ones(len(sizes), np.bool_), np.empty(most)
+    for row in range(len(starts) - 1):
+        own = sizes[starts[row] : starts[row + 1]]
+        if len(own) <= most:
+            continue
+        heap[:] = -np.inf  # The largest so far, with the least of them at the root.
+        for size in own:
+            if size > heap[0]:
+                at, child = 0, 1
+                while child < most:
+                    child += int(child + 1 < most and heap[child + 1] < heap[child])
+                    if heap[child] >= size:
+                        break
+                    heap[at], at, child = heap[child], child, 2 * child + 1
+                heap[at] = size
+        n_ties = np.sum(heap == heap[0])
+        for at in range(len(own) - 1, -1, -1):
+            is_tie = own[at] == heap[0] and n_ties > 0
+            is_kept[starts[row] + at] = is_tie or own[at] > heap[0]
+            n_ties -= int(is_tie)
+    return is_kept
 
 
 def _only(matrix: sp.csr_array, is_kept: np.ndarray) -> sp.csr_array:

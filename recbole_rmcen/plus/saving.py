@@ -12,7 +12,7 @@ from recbole_rmcen.plus.scorer import RMCENPlusScorer
 from recbole_rmcen.recommender.scorer import Files, Settings, TrainingData
 
 BASIS = "paths.channels.basis"
-_CANDIDATES = "candidates"
+CANDIDATES = "candidates"
 
 
 def files(scorer: RMCENPlusScorer, has_users: bool) -> Files:
@@ -27,14 +27,11 @@ def files(scorer: RMCENPlusScorer, has_users: bool) -> Files:
             "without them. Fit it again, with the default exact_channels_up_to."
         )
     tables = {name: table for name, table in channels.tables.items() if name != "friends"}
-    tables |= {_CANDIDATES: scorer.retriever.table} if scorer.retriever else {}
-    arrays = {
-        f"{name}/{part}": array for name in tables for part, array in tables[name]._asdict().items()
-    }
+    tables |= {CANDIDATES: scorer.retriever.table} if scorer.retriever else {}
     of_items = {name: each for name, each in scorer.features.of_items.items() if name != "basis"}
     of_items |= {"vectors": scorer.item_vectors, "onward": vectors.onward, "back": vectors.back}
     return found | {
-        run_folder.TABLES: arrays | of_items,
+        run_folder.TABLES: table_arrays(tables) | of_items,
         run_folder.CHANNELS: {
             "of_tables": [each._asdict() for each in channels.listed],
             "of_vectors": [each._asdict() for each in vectors.listed],
@@ -51,19 +48,18 @@ def restore(data: TrainingData, settings: Settings, saved: Files) -> RMCENPlusSc
 
         return from_weights(data, settings, weights)
     arrays, described = saved[run_folder.TABLES], saved[run_folder.CHANNELS]
-    names = sorted({key.partition("/")[0] for key in arrays if "/" in key})
-    tables = {name: Table(*(arrays[f"{name}/{part}"] for part in Table._fields)) for name in names}
+    tables = tables_of(arrays)
     of_items = {name: each for name, each in arrays.items() if "/" not in name}
     of_items["basis"], vectors = weights[BASIS], of_items.pop("vectors")
     spans = np.array(described["spans"], np.int64).reshape(-1, 2)
-    _check(tables, [vectors, *of_items.values()], data)
+    check_tables(tables, [vectors, *of_items.values()], data)
     check_rows(spans, min(of_items[end].shape[1] for end in ("onward", "back")) + 1, "the spans")
     if data.friends is not None:
         from recbole_rmcen.plus.fitting import friend_tables
 
         tables |= friend_tables(data)
 
-    popularity, retrieved = of_items["popularity"], tables.pop(_CANDIDATES, None)
+    popularity, retrieved = of_items["popularity"], tables.pop(CANDIDATES, None)
     of_tables, of_vectors = (
         [Channel(**each) for each in described[key]] for key in ("of_tables", "of_vectors")
     )
@@ -74,12 +70,23 @@ def restore(data: TrainingData, settings: Settings, saved: Files) -> RMCENPlusSc
         VectorChannels(of_vectors, of_items.pop("onward"), of_items.pop("back"), spans),
     ]
     features = Features(channels, of_items, data.friends, settings["channels"])
-    retriever = Retriever(retrieved, popularity) if retrieved else None
+    retriever = Retriever.by_popularity(retrieved, popularity) if retrieved else None
     relations = np.array(described["relations"], np.int64)
     return RMCENPlusScorer(data, settings, weights, vectors, features, retriever, relations)
 
 
-def _check(tables: dict[str, Table], of_items: list[np.ndarray], data: TrainingData) -> None:
+def table_arrays(tables: dict[str, Table]) -> dict[str, np.ndarray]:
+    return {
+        f"{name}/{part}": array for name in tables for part, array in tables[name]._asdict().items()
+    }
+
+
+def tables_of(arrays: dict[str, np.ndarray]) -> dict[str, Table]:
+    names = sorted({key.partition("/")[0] for key in arrays if "/" in key})
+    return {name: Table(*(arrays[f"{name}/{part}"] for part in Table._fields)) for name in names}
+
+
+def check_tables(tables: dict[str, Table], of_items: list[np.ndarray], data: TrainingData) -> None:
     n_rows = {len(each) for each in of_items} | {len(each.starts) - 1 for each in tables.values()}
     if n_rows != {data.n_items}:
         raise ValueError(f"{run_folder.TABLES} has other items")
@@ -87,5 +94,5 @@ def _check(tables: dict[str, Table], of_items: list[np.ndarray], data: TrainingD
         is_whole = starts[0] == 0 and starts[-1] == len(columns) == len(values)
         if not is_whole or (np.diff(starts) < 0).any():
             raise ValueError(f"the table {name} has entries that are in no row")
-        width = data.n_items if name == _CANDIDATES else data.n_entities
+        width = data.n_items if name == CANDIDATES else data.n_entities
         check_rows(columns, width, f"the columns of the table {name}")

@@ -10,7 +10,8 @@ import pandas as pd
 from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.top import Scored
-from recbole_rmcen.plus.candidates import Retriever
+from recbole_rmcen.files import run_folder
+from recbole_rmcen.plus.candidates import Retriever, for_a_list
 from recbole_rmcen.plus.features import Features
 from recbole_rmcen.plus.pooling import pooled, products
 from recbole_rmcen.plus.ranker import Ranker
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 POOLING_POWER = -0.75
 """Of a history's length: between a mean and a sum's usual 1 / √n."""
-_CANDIDATES_FOR_A_PLACE = 3
 _SHORT_HISTORY, _MOST_TIMES = 12, 4
 _PEOPLE_AT_ONCE, _FEW_CANDIDATES = 512, 500
 
@@ -54,7 +54,12 @@ class RMCENPlusScorer(Scorer):
         self._span = np.array([[0, item_vectors.shape[1]]], np.int64)
 
     @classmethod
-    def restore(cls, data: TrainingData, settings: Settings, files: Files) -> "RMCENPlusScorer":
+    def restore(cls, data: TrainingData, settings: Settings, files: Files) -> Scorer:
+        """A model that goes by events has a scorer of its own."""
+        if "signals" in files.get(run_folder.CHANNELS, ()):
+            from recbole_rmcen.plus.timed import saving
+
+            return saving.restore(data, settings, files)
         from recbole_rmcen.plus.saving import restore
 
         return restore(data, settings, files)
@@ -80,11 +85,8 @@ class RMCENPlusScorer(Scorer):
         return self.retriever is not None and self.n_candidates(1) <= _FEW_CANDIDATES
 
     def n_candidates(self, k: int) -> int:
-        """It grows in steps, so that a few rankings give the metrics of lists of all lengths."""
-        n = self._n_candidates if self.retriever else self.data.n_items
-        while n < min(_CANDIDATES_FOR_A_PLACE * k, self.data.n_items):
-            n *= _CANDIDATES_FOR_A_PLACE
-        return min(n, self.data.n_items)
+        n_items = self.data.n_items
+        return for_a_list(self._n_candidates if self.retriever else n_items, k, n_items)
 
     def shortlist(self, people: Histories, hidden: Ragged, k: int) -> Scored:
         if not self.retriever:
@@ -117,10 +119,10 @@ class RMCENPlusScorer(Scorer):
     def check_serves_visitors(self) -> None:
         pass
 
-    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
+    def parts(self, person: Histories, item: int) -> pd.DataFrame:
         from recbole_rmcen.plus.attribution import score_parts
 
-        return score_parts(self, user, history, item)
+        return score_parts(self, person, item)
 
     def with_items(self, data: TrainingData) -> "RMCENPlusScorer":
         from recbole_rmcen.plus.fitting import with_items

@@ -37,7 +37,7 @@ class PathModel(nn.Module):
         self.channels.register_buffer("basis", torch.tensor(basis))
         self.usage = Usage.of(data.history, basis)
         self.features = fit_features(data, self.usage, self.kg, settings, is_exact)
-        self.head = Head(self.features.size, settings["head_size"])
+        self.head = Head(self.features.size, settings["head_size"], settings["head_size"])
 
     def current_features(self) -> Features:
         """With the basis that the state has now."""

@@ -9,10 +9,10 @@ from recbole_rmcen.core import kernels
 from recbole_rmcen.core.ids import IdMap
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.files.tables.attributes import value_entity
+from recbole_rmcen.recommender.event_words import EventWords
 from recbole_rmcen.recommender.fitted import Fitted
 from recbole_rmcen.recommender.item_lists import rating_cuts
-from recbole_rmcen.recommender.known_users import History
-from recbole_rmcen.recommender.scorer import Histories
+from recbole_rmcen.recommender.known_users import History, visitors
 
 _SMALL_HISTORY = 30
 _COLUMNS = [
@@ -22,6 +22,11 @@ _COLUMNS = [
 _SENTENCES = {
     "likeness": ("{x} is like {y}", "{x} is unlike {y}"),
     "users": ("the other users who have it lead to {y}", "its other users speak against {y}"),
+    "order": (
+        "{y} often comes before or after it",
+        "what comes before and after it speaks against {y}",
+    ),
+    "repeat": ("that speaks for having it again", "that speaks against having it again"),
     "mixed": (
         "other users and the KG together lead from it to {y}",
         "its paths through other users and the KG speak against {y}",
@@ -39,13 +44,18 @@ def explain(model: Fitted, user: int, history: History, item: int) -> pd.DataFra
     scorer, scale = model.scorer, model.rating_scale
     if not user and not model.settings["rating_scale"]:
         scale = (-np.inf, np.inf) if rating_cuts(model.settings) else None
-    people = Histories(np.array([user]), Ragged.of([history.positives]))
+    people = model.scorer.data.histories(np.array([user])) if user else visitors(scorer, [history])
     with kernels.request(is_small=len(history.positives) <= _SMALL_HISTORY):
-        parts = scorer.parts(user, history.positives, item)
+        parts = scorer.parts(people, item)
         (score,) = scorer.scores(people, Ragged.of([[item]]))
     relations, ratings = model.catalogue.ids["relations"], history.ratings(scale)
+    events = now = None
+    if people.timelines:
+        events, is_dated = people.timelines.events, not np.isnan(history.events.times).all()
+        now = scorer.now(people.timelines)[0] if is_dated else None
+    words = EventWords(ratings, events, now)
     table = Explainer(
-        model.users, model.items, model.entities, relations, model.settings["kg_reverse_r"], ratings
+        model.users, model.items, model.entities, relations, model.settings["kg_reverse_r"], words
     ).table(parts, item, scorer.data.triples)
     table.attrs = {
         "score": float(score),
@@ -74,9 +84,9 @@ class Explainer:
         entities: IdMap,
         relations: list[str],
         has_inverses: bool,
-        ratings: dict[int, float],
+        words: EventWords,
     ) -> None:
-        self._ratings = ratings
+        self._words = words
         self.users, self.items, self.entities, self.relations = users, items, entities, relations
         # RecBole lists the padding, the relations, their inverses, and one of its own.
         self._n_written = (len(relations) - 2) // (2 if has_inverses else 1)
@@ -115,9 +125,7 @@ class Explainer:
                 reason = _SENTENCES[part.kind][is_against].format(x=x, y=y)
             else:
                 triple, reason = self._through_the_kg(part, item, links)
-            rating = self._ratings.get(part.item)
-            event = f"you had {x}" if rating is None else f"you rated {x} {rating:g}"
-            path = f"{event}; {reason}"
+            path = f"{self._words.of(part.item, x)}; {reason}"
         triple_ids: list[str | None] = [None] * 3
         if triple:
             ends = self.entities.texts[[triple.head, triple.tail]]

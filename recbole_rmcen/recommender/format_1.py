@@ -19,7 +19,9 @@ def events(data: run_folder.Arrays, settings: dict[str, Any], n_items: int) -> E
     liked = rows[rows[:, 2] == 1]
     keys, of_liked = (each[:, 0].astype(np.int64) * n_items + each[:, 1] for each in (pairs, liked))
     ratings = {"ratings": data["ratings"]} if "ratings" in data else {}
-    return Events.of(pairs[:, 0], pairs[:, 1], is_positive=np.isin(keys, of_liked), **ratings)
+    return Events.of(
+        pairs[:, 0], pairs[:, 1], ("",), is_positive=np.isin(keys, of_liked), **ratings
+    )
 
 
 def _seen_rows(data: run_folder.Arrays, settings: dict[str, Any], n_items: int) -> Rows:

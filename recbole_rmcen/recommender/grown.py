@@ -1,11 +1,13 @@
 """Items that were added after fitting go through a second scorer, so they move no other score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
+from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.core.timelines import Timelines
 from recbole_rmcen.core.top import Scored
 from recbole_rmcen.recommender.scorer import Histories, Scorer
 
@@ -19,6 +21,7 @@ class GrownScorer(Scorer):
         """The head of each new triple is a place among the new items."""
         super().__init__(fitted.data.with_items(n_new, new_triples), fitted.settings)
         self.fitted, self.new_triples = fitted, new_triples
+        self.reads_events = fitted.reads_events
         self._grown, self._n_known = fitted.with_items(self.data), fitted.data.n_items
 
     def scores(self, people: Histories, items: Ragged) -> np.ndarray:
@@ -54,10 +57,16 @@ class GrownScorer(Scorer):
     def check_serves_visitors(self) -> None:
         self.fitted.check_serves_visitors()
 
-    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
-        if max(item, history.max(initial=0)) >= self._n_known:
-            return self._grown.parts(user, history, item)
-        found, n_new = self.fitted.parts(user, history, item), self.data.n_items - self._n_known
+    def timelines(self, histories: Sequence[Events]) -> Timelines | None:
+        return self.fitted.timelines(histories)
+
+    def now(self, timelines: Timelines) -> np.ndarray:
+        return self.fitted.now(timelines)
+
+    def parts(self, person: Histories, item: int) -> pd.DataFrame:
+        if item >= self._n_known or self._has_new(person).any():
+            return self._grown.parts(person, item)
+        found, n_new = self.fitted.parts(person, item), self.data.n_items - self._n_known
         for name in ("head", "tail", "entity"):  # The new items stand before the other entities.
             found[name] += n_new * (found[name] >= self._n_known)
         return found
@@ -77,4 +86,5 @@ class GrownScorer(Scorer):
         return scores
 
     def _has_new(self, people: Histories) -> np.ndarray:
-        return people.items.where(people.items.values >= self._n_known).sizes > 0
+        items = people.timelines.items if people.timelines else people.items
+        return items.where(items.values >= self._n_known).sizes > 0

@@ -1,12 +1,13 @@
 """What a model knows of its users."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.ragged import Ragged, check_rows
-from recbole_rmcen.recommender.scorer import TrainingData
+from recbole_rmcen.recommender.scorer import Histories, Scorer, TrainingData
 
 RatingScale = tuple[float, float] | None
 
@@ -31,6 +32,12 @@ class History(NamedTuple):
         events = events[(events.ratings >= np.float32(scale[0])) & (events.ratings <= scale[1])]
         as_written = map(float, events.ratings.astype(str))  # Not float32's 4.300000190734863.
         return dict(zip(events.items.tolist(), as_written, strict=True))
+
+
+def visitors(scorer: Scorer, histories: Sequence[History]) -> Histories:
+    positives = Ragged.of([each.positives for each in histories])
+    timelines = scorer.timelines([each.events for each in histories])
+    return Histories(np.zeros(len(histories), np.int64), positives, timelines)
 
 
 class KnownUsers:

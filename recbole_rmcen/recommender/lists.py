@@ -66,7 +66,10 @@ class Request:
     def best(
         self, people: Histories, is_cold: list[bool], user_ids: np.ndarray, seen: Ragged
     ) -> Scored:
-        """Those who are cold get the most popular items. Of equal scores, the earlier item wins."""
+        """Those who are cold get the most popular items, unless the scorer has a list for them.
+
+        Of equal scores, the earlier item wins.
+        """
         hidden, allowed = seen, None
         if self.banned:
             hidden = Ragged.of(
@@ -75,7 +78,7 @@ class Request:
         if self.allowed:
             allowed = Ragged.of([self.allowed.of(user) for user in user_ids]).without(hidden)
         with kernels.request(self._is_small(people, allowed)):
-            if is_cold and not any(is_cold):
+            if is_cold and (self.model.scorer.reads_events or not any(is_cold)):
                 return self._scored(people, hidden, allowed).top(self.k)
             found = []
             for places, score in (

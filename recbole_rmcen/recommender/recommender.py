@@ -18,8 +18,8 @@ from recbole_rmcen.recommender import saving
 from recbole_rmcen.recommender.export import write_vectors
 from recbole_rmcen.recommender.fitted import Fitted
 from recbole_rmcen.recommender.item_lists import NO_ITEMS, ListReader, visitor_ids
+from recbole_rmcen.recommender.known_users import visitors
 from recbole_rmcen.recommender.lists import Request
-from recbole_rmcen.recommender.scorer import Histories
 
 if TYPE_CHECKING:
     from recbole_rmcen.files.tables.reading import Source
@@ -56,7 +56,10 @@ class Recommender:
         ids = model.users.values.take(events.users), model.items.values.take(events.items)
         rest = events.times, events.weights, events.ratings, events.is_positive
         headings = pd.Index(["user_id", "item_id", "time", "weight", "rating", "is_positive"])
-        return frame(headings, [*ids, *(column.copy() for column in rest)])
+        table = frame(headings, [*ids, *(column.copy() for column in rest)])
+        if len(events.kind_names) > 1:
+            table["kind"] = pd.Categorical.from_codes(events.kinds - 1, events.kind_names[1:])
+        return table
 
     def recommend(
         self,
@@ -73,7 +76,7 @@ class Recommender:
         Args:
             users: One id or several.
             k: The length of a list. It is shorter only if too few items are eligible.
-            items: A visitor's history.
+            items: A visitor's history, oldest first, or a data frame of their events.
             allow: Only these items are scored.
             ban: These items are never given.
             include_seen: Whether a list may have items that its user has a row for.
@@ -109,7 +112,7 @@ class Recommender:
         known, ids = model.known, model.users.texts
         rows = np.arange(1, len(ids)) if users is None else _reader(model).user_rows(users)
         request = _request(model, k, allow, ban, ids[rows])
-        if len(cold := rows[known.is_cold[rows]]):
+        if len(cold := rows[known.is_cold[rows]]) and not model.scorer.reads_events:
             log.warning(
                 f"The most popular items go to {counted(len(cold), 'user')} with no history in "
                 f"training, such as {ids[cold[0]]!r}."
@@ -186,7 +189,7 @@ class Recommender:
             if len(histories) != 1:
                 raise UserError(f"An explanation is for one history, not {len(histories)}.")
             row, (history,) = 0, histories.values()
-        if model.known.is_cold[row] and not len(history.positives):
+        if model.known.is_cold[row] and not (len(history.positives) or model.scorer.reads_events):
             log.warning("There is no history, so `recommend` gives popular items, not this score.")
         table = explain(model, row, history, target)
         if plot is not None:
@@ -257,16 +260,14 @@ class Recommender:
         ids, histories = np.array(list(by_id), dtype=object), list(by_id.values())
         request = _request(model, k, allow, ban, ids, are_visitors=True)
         is_cold = [not len(each.positives) for each in histories]
-        if any(is_cold):
+        if any(not len(e.events if model.scorer.reads_events else e.positives) for e in histories):
             log.warning("A history with no positive gets the most popular items.")
         if not all(is_cold):
             model.scorer.check_serves_visitors()
         as_given = visitor_ids(items, list(by_id))
         for block in request.blocks(len(ids)):
             some = histories[block]
-            people = Histories(
-                np.zeros(len(some), np.int64), Ragged.of([h.positives for h in some])
-            )
+            people = visitors(model.scorer, some)
             seen = Ragged.of([NO_ITEMS if include_seen else each.events.items for each in some])
             yield request.table(
                 request.best(people, is_cold[block], ids[block], seen), as_given[block]
@@ -274,7 +275,7 @@ class Recommender:
 
 
 def _reader(model: Fitted) -> ListReader:
-    return ListReader(model.users, model.items)
+    return ListReader(model.users, model.items, model.result.get("layout"))
 
 
 def _request(

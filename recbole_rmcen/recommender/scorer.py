@@ -1,6 +1,6 @@
 """What a fitted model has to do to be served. All of it is in row numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,6 +10,7 @@ import pandas as pd
 
 from recbole_rmcen.core.catalogue import Catalogue
 from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.ragged import Ragged, check_rows
 from recbole_rmcen.core.timelines import Timelines
 from recbole_rmcen.core.top import Scored
@@ -160,7 +161,15 @@ class Scorer:
     def check_serves_visitors(self) -> None:
         raise self._cannot("Serving someone new")
 
-    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
+    def timelines(self, histories: Sequence[Events]) -> Timelines | None:
+        """Of some visitors, from their events as they were given, if it `reads_events`."""
+        return None
+
+    def now(self, timelines: Timelines) -> np.ndarray:
+        """For each person, the time that their list is for, if it `reads_events`."""
+        raise NotImplementedError
+
+    def parts(self, person: Histories, item: int) -> pd.DataFrame:
         """The parts of one score; see parts.py."""
         raise self._cannot("An explanation")
 

@@ -61,14 +61,14 @@ class RMCENScorer(VectorScorer):
     def check_serves_visitors(self) -> None:
         pass
 
-    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
+    def parts(self, person: Histories, item: int) -> pd.DataFrame:
         """A hop is a weighted mean, so its product with the item's splits over its terms."""
-        tracer, data = self._tracer, self.data
+        tracer, data, history = self._tracer, self.data, person.items.values
         targets = 2 * self._items[item].reshape(tracer.hops + 1, -1).astype(float)
-        friends = np.zeros(0, np.int32) if data.friends is None else data.friends.row(user)
+        friends = history[:0] if data.friends is None else data.friends.rows(person.users).values
         weight = self.settings["social_weight"] / max(len(friends), 1)
         of_friends = weight * tracer.sums(data.positives.rows(friends))
-        totals = tracer.divisors((tracer.sums(Ragged.of([history]))[0] + of_friends.sum(0))[:, -1])
+        totals = tracer.divisors((tracer.sums(person.items)[0] + of_friends.sum(0))[:, -1])
 
         likeness = tracer.entities[history] @ targets[0] / totals[0]
         by_friend = (of_friends[..., :-1] * targets).sum(2) @ (1 / totals)

@@ -1,11 +1,15 @@
 """Serving a model that only RecBole can score."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from threading import Lock
 
 import numpy as np
 import pandas as pd
 
+from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.core.timelines import Timelines
 from recbole_rmcen.core.top import Scored
 from recbole_rmcen.plugin.base import TorchRecommender, retrieves, scores_by_vectors
 from recbole_rmcen.plugin.scoring import histories
@@ -24,6 +28,8 @@ class RecBoleScorer(Scorer):
         self._evaluator, model = evaluator, evaluator.model
         parents = model.scorer() if isinstance(model, TorchRecommender) else None
         self._rest = parents or Scorer(data, settings)
+        self.reads_events = self._rest.reads_events
+        self.data = replace(data, timelines=self._rest.data.timelines)
         self._retrieves = retrieves(model)
         self._takes_visitors = not parents and histories.has_history_scores(model)
 
@@ -63,8 +69,14 @@ class RecBoleScorer(Scorer):
         if not self._takes_visitors:
             self._rest.check_serves_visitors()
 
-    def parts(self, user: int, history: np.ndarray, item: int) -> pd.DataFrame:
-        return self._rest.parts(user, history, item)
+    def timelines(self, histories: Sequence[Events]) -> Timelines | None:
+        return self._rest.timelines(histories)
+
+    def now(self, timelines: Timelines) -> np.ndarray:
+        return self._rest.now(timelines)
+
+    def parts(self, person: Histories, item: int) -> pd.DataFrame:
+        return self._rest.parts(person, item)
 
     def with_items(self, data: TrainingData) -> Scorer:
         return self._rest.with_items(data)
