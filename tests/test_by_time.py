@@ -272,6 +272,13 @@ def test_a_model_that_takes_a_history_serves_visitors():
     assert int(model.recommend(items=had, k=1)["item_id"].item()[1:]) % 4 == 0
 
 
+def test_it_reads_a_visitors_history_in_order():
+    model = recbole_rmcen.load(recbole_rmcen.train(**shop(model=Follower))["run"], Follower)
+    dated = pd.DataFrame({"item": ["i30", "i5"], "time": [9, 8]})
+    tops = [model.recommend(items=own, k=1) for own in (["i30", "i5"], ["i5", "i30"], dated)]
+    assert [each["item_id"].item() for each in tops] == ["i6", "i31", "i31"]
+
+
 @pytest.mark.parametrize(
     ("given", "expected"),
     [

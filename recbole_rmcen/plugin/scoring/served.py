@@ -16,6 +16,8 @@ from recbole_rmcen.plugin.scoring import histories
 from recbole_rmcen.plugin.scoring.evaluator import ModelEvaluator
 from recbole_rmcen.recommender.scorer import Histories, Scorer, Settings, TrainingData
 
+_INSTANT = 1e-6
+"""As a share of a log's span, so little that no event ages in it."""
 _ONE_AT_A_TIME = Lock()
 """RecBole's models keep state as they score, and draw from the global generators."""
 
@@ -70,7 +72,17 @@ class RecBoleScorer(Scorer):
             self._rest.check_serves_visitors()
 
     def timelines(self, histories: Sequence[Events]) -> Timelines | None:
-        return self._rest.timelines(histories)
+        """A history with no times is in order, and ends with the log."""
+        past = self._evaluator.dataset.past
+        if not (self._takes_visitors and past and histories):
+            return self._rest.timelines(histories)
+        end, dated = past.times[-1], []
+        step = _INSTANT * (end - np.nanmin(past.times))
+        for person, events in enumerate(histories):
+            if np.isnan(events.times).all():
+                events = replace(events, times=end - step * np.arange(len(events))[::-1])
+            dated.append(replace(events, users=np.full(len(events), person, np.int32)))
+        return Timelines.of(Events.joined(dated), len(dated))
 
     def now(self, timelines: Timelines) -> np.ndarray:
         return self._rest.now(timelines)
