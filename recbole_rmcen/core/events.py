@@ -1,6 +1,6 @@
 """What users did, in row numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,11 +55,16 @@ class Events:
             kind_names,
         )
 
-    @classmethod
-    def joined(cls, parts: Sequence["Events"]) -> "Events":
-        """The parts have the same `kind_names`."""
-        columns = {name: np.concatenate([getattr(e, name) for e in parts]) for name in COLUMNS}
-        return cls(**columns, kind_names=parts[0].kind_names)
+    def are_rated(self, scale: Collection[float] | None) -> np.ndarray:
+        low, high = scale or (np.inf, -np.inf)
+        return (self.ratings >= low) & (self.ratings <= high)
+
+    def quantities(self, scale: Collection[float] | None) -> np.ndarray:
+        """The weights. Ratings that are on no scale are counts too."""
+        found = (
+            self.weights if scale else np.where(np.isnan(self.ratings), self.weights, self.ratings)
+        )
+        return np.clip(found, 0, 1e12)
 
     def __len__(self) -> int:
         return len(self.users)

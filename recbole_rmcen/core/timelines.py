@@ -1,10 +1,11 @@
 """The events of each of some people, oldest first."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from recbole_rmcen.core.events import Events
+from recbole_rmcen.core.events import COLUMNS, Events
 from recbole_rmcen.core.ragged import Ragged
 
 
@@ -22,6 +23,21 @@ class Timelines(NamedTuple):
         events = events[np.lexsort([events.items, times, events.users])]
         sizes = np.bincount(events.users, minlength=n_people)
         return cls(Ragged.of_sizes(sizes, events.items).starts, events)
+
+    @classmethod
+    def of_each(
+        cls, histories: Sequence[Events], end: float = np.nan, pace: float = 0
+    ) -> "Timelines":
+        """The histories have the same `kind_names`. One with no times is in order: its last event
+        is at the `end`, and each other one a `pace` before the next.
+        """
+        columns = {name: np.concatenate([getattr(e, name) for e in histories]) for name in COLUMNS}
+        sizes = np.array(list(map(len, histories)))
+        users, times = np.arange(len(sizes)).repeat(sizes), columns["times"]
+        is_undated = np.bincount(users, ~np.isnan(times), len(sizes))[users] == 0
+        n_later = sizes.cumsum()[users] - np.arange(len(users)) - 1
+        columns |= {"users": users, "times": np.where(is_undated, end - pace * n_later, times)}
+        return cls.of(Events(**columns, kind_names=histories[0].kind_names), len(histories))
 
     @property
     def items(self) -> Ragged:

@@ -20,7 +20,7 @@ from recbole_rmcen.files.strict_yaml import parse_yaml
 from recbole_rmcen.files.writing import contiguous, partial_path, write_whole
 
 FORMAT = 3
-OF_OLDER_RUNS = {
+OF_OLDER_RUNS: dict[str, Any] = {
     "use_social": False,
     "social_weight": 1.0,
     "auto_temperature": False,

@@ -11,11 +11,12 @@ import numpy as np
 from recbole_rmcen.core.errors import UserError, counted
 from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.ids import IdMap
+from recbole_rmcen.core.ragged import are_among
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation.calibration import calibrate
 from recbole_rmcen.evaluation.holdout import distinct_positives, hold_out
 from recbole_rmcen.evaluation.metrics import auc
-from recbole_rmcen.evaluation.periods import in_order, overruled
+from recbole_rmcen.evaluation.periods import in_order, overruled, pair_keys
 from recbole_rmcen.files import run_folder
 from recbole_rmcen.files.tables.data import TABLE_OPTIONS, Data, read_data
 from recbole_rmcen.files.tables.reading import Source
@@ -30,6 +31,7 @@ from recbole_rmcen.plugin.data.sampling import make_sampler
 from recbole_rmcen.plugin.data.seeding import callers_state_kept
 from recbole_rmcen.plugin.registry.catalogue import SCORERS
 from recbole_rmcen.plugin.training.protocol_trainer import ProtocolTrainer
+from recbole_rmcen.plus.feedback import Feedback
 from recbole_rmcen.plus.timed.training import has_a_future
 from recbole_rmcen.recommender.fitted import Fitted
 from recbole_rmcen.recommender.known_users import KnownUsers
@@ -93,11 +95,17 @@ def _learnt_twice(
 ) -> Learnt:
     rest, held = hold_out(positives, events, dataset.item_num, generator)
     log.info(f"Of those, {len(positives) - len(rest):,} are held out to choose the epoch.")
+    signals = dataset.config["signals"] or ()
+    has_feedback = Feedback.of(events, dataset.rating_scale, signals) is not None
+    if has_feedback:
+        dataset.past = in_order(events[~are_among(pair_keys(events), pair_keys(held))])
     first = trainer_for(dataset, Splits(rest, held, held[:0]))
     first.run()
     scores = first.scorer.scores("valid")
 
     log.info(f"Training again on all positives, up to epoch {first.best_epoch}.")
+    if has_feedback:
+        dataset.past = in_order(events)
     final = trainer_for(dataset, Splits(positives, held, held[:0]))
     final.model.start_from(first.model, first.best_epoch)
     final.run_for(first.best_epoch)
@@ -134,7 +142,7 @@ def _fitted(data: Data, settings: Settings) -> Fitted:
         dataset.past = in_order(events)
         learnt = _learnt_by_time(dataset, positives)
     else:
-        learnt = _learnt_twice(dataset, positives, data.events, generator)
+        learnt = _learnt_twice(dataset, positives, events, generator)
     final, calibration, record = learnt
 
     # Through its files, so that it is what `load` would give, and holds on to nothing of torch.

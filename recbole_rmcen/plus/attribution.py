@@ -49,12 +49,12 @@ def _head_parts(scorer: RMCENPlusScorer, people: Histories, item: int) -> Iterat
     yield parts("prior", scorer.ranker(start[None]))
 
     starts = features.starts(people)
-    terms = _terms(starts)
+    terms, all_sources = _terms(starts)
     masses = features.masses(terms, Ragged.repeated(np.array([item]), len(terms.users)))
     for channel, own, effect in zip(features.listed, masses.astype(float), effects, strict=False):
         by_source = effect * own / (own.sum() or 1)
         used = np.flatnonzero(by_source)
-        sources, by_source = np.r_[history, starts.friends.values][used], by_source[used]
+        sources, by_source = all_sources[used], by_source[used]
         if channel.kind == SHARED:
             rows, entities, ways = scorer.kg_paths.steps[str(channel.onward)].ways(sources, item)
             yield parts(SHARED, by_source[rows] * ways, item=sources[rows], entity=entities)
@@ -67,14 +67,16 @@ def _head_parts(scorer: RMCENPlusScorer, people: Histories, item: int) -> Iterat
         yield parts("taste", (gaps / np.where(sums, sums, 1)) @ effects[of_user], item=history)
 
 
-def _terms(whole: Starts) -> Starts:
-    """One person's items and then their friends, each as a start of its own."""
-    is_item = np.arange(len(whole.items.values) + len(whole.friends.values)) < len(
-        whole.items.values
-    )
-    return whole._replace(
-        users=whole.users.repeat(len(is_item)),
-        items=Ragged.of_sizes(is_item, whole.items.values),
-        friends=Ragged.of_sizes(~is_item, whole.friends.values),
+def _terms(whole: Starts) -> tuple[Starts, np.ndarray]:
+    """Each of one person's sources as a start of its own, and those sources."""
+    lists = [whole.items, whole.friends, *([whole.felt[0]] if whole.felt else [])]
+    kinds = np.arange(len(lists)).repeat([len(each.values) for each in lists])
+    items, friends, *felt = (Ragged.of_sizes(kinds == n, e.values) for n, e in enumerate(lists))
+    terms = whole._replace(
+        users=whole.users.repeat(len(kinds)),
+        items=items,
+        friends=friends,
+        felt=whole.felt and (felt[0], whole.felt[1]),
         are_terms=True,
     )
+    return terms, np.concatenate([each.values for each in lists])

@@ -23,8 +23,10 @@ class Cache:
         self._found: dict[bytes, Any] = {}
         self._room = _MOST_NUMBERS
 
-    def get(self, make: Callable[[], Found], users: np.ndarray, items: Ragged, n: int = 0) -> Found:
-        key = hashlib.sha256(np.r_[n, len(users), users, *items].tobytes()).digest()
+    def get(self, make: Callable[[], Found], people: Histories, items: Ragged, n: int = 0) -> Found:
+        own = people.timelines.items if people.timelines else people.items
+        asked = np.r_[n, len(people.users), people.users, *own, *items]
+        key = hashlib.sha256(asked.tobytes()).digest()
         if key in self._found:
             return self._found[key]
         found = make()
@@ -39,9 +41,7 @@ class CachingScorer(RMCENPlusScorer):
     cache: Cache
 
     def candidates(self, people: Histories, hidden: Ragged, n: int) -> Ragged:
-        return self.cache.get(
-            partial(super().candidates, people, hidden, n), people.users, hidden, n
-        )
+        return self.cache.get(partial(super().candidates, people, hidden, n), people, hidden, n)
 
     def head_scores(self, people: Histories, items: Ragged) -> np.ndarray:
-        return self.cache.get(partial(super().head_scores, people, items), people.users, items)
+        return self.cache.get(partial(super().head_scores, people, items), people, items)

@@ -52,8 +52,10 @@ class Starts(NamedTuple):
     """Two rows: each item's equal share of its history, and that over its popularity + 1."""
     friends: Ragged
     friend_weights: np.ndarray
+    felt: tuple[Ragged, np.ndarray] | None = None
+    """What `Feedback.starts` gives."""
     are_terms: bool = False
-    """Whether these are the terms of one person, each with a single item or friend."""
+    """Whether these are the terms of one person, each with a single source."""
 
 
 class Channels(Protocol):

@@ -9,6 +9,7 @@ from recbole_rmcen.core.kernels import kernel
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.core.threads import each_block
 from recbole_rmcen.plus.channels import Channels, Starts
+from recbole_rmcen.plus.feedback import FeedbackChannels
 from recbole_rmcen.plus.pooling import pooled
 from recbole_rmcen.recommender.scorer import Histories
 
@@ -27,6 +28,8 @@ class Features:
     ) -> None:
         """`of_items` has a row for each item in `popularity`, `traits` and `user_features`."""
         self.channels, self.of_items, self.friends = channels, of_items, friends
+        last = channels[-1]
+        self.feedback = last.feedback if isinstance(last, FeedbackChannels) else None
         self.listed = [each for some in channels for each in some.listed]
         self.traits, self._user_features = of_items["traits"], of_items["user_features"]
         self._rarity = (1 / (of_items["popularity"] + 1)).astype(np.float32)
@@ -56,13 +59,16 @@ class Features:
         return np.concatenate(list(found))
 
     def starts(self, people: Histories) -> Starts:
-        weights = _start_weights(*people.items, self._rarity)
+        weights, felt = _start_weights(*people.items, self._rarity), None
+        if self.feedback:
+            assert people.timelines
+            felt = self.feedback.starts(people.timelines)
         if self.friends is None:
             nobody = Ragged(np.zeros(len(people.users) + 1, np.int64), people.items.values[:0])
-            return Starts(people.users, people.items, weights, nobody, weights[0, :0])
+            return Starts(people.users, people.items, weights, nobody, weights[0, :0], felt)
         friends = self.friends.rows(people.users)
         shares = np.reciprocal(friends.sizes.repeat(friends.sizes), dtype=np.float32)
-        return Starts(people.users, people.items, weights, friends, shares)
+        return Starts(people.users, people.items, weights, friends, shares, felt)
 
     def masses(self, starts: Starts, items: Ragged) -> np.ndarray:
         return np.concatenate([each.masses(starts, items) for each in self.channels])

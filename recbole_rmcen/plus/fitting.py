@@ -9,6 +9,7 @@ from recbole_rmcen.plus import tables
 from recbole_rmcen.plus.candidates import Retriever
 from recbole_rmcen.plus.channels import Channels, Table, TableChannels
 from recbole_rmcen.plus.features import Features
+from recbole_rmcen.plus.feedback import Feedback, FeedbackChannels
 from recbole_rmcen.plus.kg_paths import KGPaths
 from recbole_rmcen.plus.saving import BASIS
 from recbole_rmcen.plus.scorer import RMCENPlusScorer
@@ -30,6 +31,7 @@ def fit_features(
     settings: Settings,
     is_exact: bool,
     with_visitors: bool = False,
+    feedback: Feedback | None = None,
 ) -> Features:
     """With `with_visitors`, or exact channels, a visitor is not counted among an item's users."""
     groups = settings["channels"]
@@ -43,6 +45,7 @@ def fit_features(
         listed = tables.listed_channels(groups, paths, data.friends is not None)
         found = tables.channel_tables(usage, paths, listed, settings["back_neighbours"])
         channels = [TableChannels(listed, found | friend_tables(data), data.n_items), vectors]
+        channels += [FeedbackChannels(feedback, found, data.n_items)] if feedback else []
     return Features(channels, of_items, data.friends, groups)
 
 
@@ -89,7 +92,7 @@ def with_items(scorer: RMCENPlusScorer, data: TrainingData) -> RMCENPlusScorer:
     usage = tables.Usage(**sums, step=step).with_items(data.n_items)
     paths, tracer = KGPaths(data, scorer.relations), scorer.tracer.with_items(data)
     how = not isinstance(channels, TableChannels), "visitor_user_features" in of_items
-    return _scorer(data, scorer.settings, usage, paths, tracer, *how)
+    return _scorer(data, scorer.settings, usage, paths, tracer, *how, scorer.features.feedback)
 
 
 def _scorer(
@@ -100,8 +103,9 @@ def _scorer(
     tracer: Tracer,
     is_exact: bool,
     with_visitors: bool,
+    feedback: Feedback | None = None,
 ) -> RMCENPlusScorer:
-    features = fit_features(data, usage, paths, settings, is_exact, with_visitors)
+    features = fit_features(data, usage, paths, settings, is_exact, with_visitors, feedback)
     retriever, vectors = fit_retriever(usage, paths, settings, is_exact), tracer.item_vectors()
     scorer = RMCENPlusScorer(
         data, settings, tracer.weights, vectors, features, retriever, paths.relations

@@ -10,6 +10,7 @@ On events in time, the `timed` package takes the place of both parts, and there 
 This class only trains: every score comes from scorer.py. docs/rmcenplus.md has the details.
 """
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -18,12 +19,14 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
+from recbole_rmcen.core.timelines import Timelines
 from recbole_rmcen.ops import losses
 from recbole_rmcen.ops.precision import full_precision
 from recbole_rmcen.ops.sparse import SparseMatrix
 from recbole_rmcen.plugin.base import Size
 from recbole_rmcen.plus.cache import Cache, CachingScorer
-from recbole_rmcen.plus.fitting import fit_retriever
+from recbole_rmcen.plus.feedback import Feedback
+from recbole_rmcen.plus.fitting import fit_retriever, has_exact_channels
 from recbole_rmcen.plus.holdout import n_draws
 from recbole_rmcen.plus.scorer import POOLING_POWER, RMCENPlusScorer
 from recbole_rmcen.plus.tables import n_neighbours
@@ -101,7 +104,12 @@ class RMCENPlus(ContrastiveRecommender):
         self.register_buffer("history_sizes", sizes, persistent=False)
         nn.init.normal_(self.entity_embedding.weight, std=0.02)
 
-        self.paths = paths = PathModel(self.data, self._serving)
+        feedback = None
+        if past is not None and not has_exact_channels(self.data, self._serving):
+            feedback = Feedback.of(past, dataset.rating_scale, settings.signals)
+        if feedback:
+            self.data = replace(self.data, timelines=Timelines.of(past, self.n_users))
+        self.paths = paths = PathModel(self.data, self._serving, feedback)
         self._retriever = fit_retriever(paths.usage, paths.kg, self._serving, paths.is_exact)
         self._head_is_fitted = self._head_is_final = settings.latent_weight == 1
 
@@ -133,7 +141,8 @@ class RMCENPlus(ContrastiveRecommender):
 
     def start_from(self, trained: Self, epochs: int) -> None:
         """The head, unless it is the rough one. It always learns from fewer rows than it serves."""
-        if epochs < 2 or trained.paths.is_exact != self.paths.is_exact:
+        assert isinstance(self.paths, PathModel)
+        if epochs < 2 or trained.paths.features.listed != self.paths.features.listed:
             return
         self.paths.head.load_state_dict(trained.paths.head.state_dict())
         self.paths.fit_basis(int(torch.randint(2**31, ())))
@@ -213,6 +222,7 @@ class RMCENPlus(ContrastiveRecommender):
         return Hops(sums(of_items.vectors) * (filled * _scale(n_others))[..., None], filled)
 
     def _fit_head(self, is_rough: bool) -> None:
+        assert isinstance(self.paths, PathModel)
         most = self.settings.head_examples
         with torch.no_grad(), full_precision(self.history_sizes):
             self.paths.fit(min(most, _ROUGH_EXAMPLES) if is_rough else most)

@@ -1,6 +1,6 @@
 """A fitted RMCENPlus, in NumPy and Numba: it retrieves candidates, and then ranks them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from recbole_rmcen.core.errors import UserError
+from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.core.timelines import Timelines
 from recbole_rmcen.core.top import Scored
 from recbole_rmcen.files import run_folder
 from recbole_rmcen.plus.candidates import Retriever, for_a_list
@@ -118,6 +120,9 @@ class RMCENPlusScorer(Scorer):
 
     def check_serves_visitors(self) -> None:
         pass
+
+    def timelines(self, histories: Sequence[Events]) -> Timelines | None:
+        return Timelines.of_each(histories) if self.features.feedback else None
 
     def parts(self, person: Histories, item: int) -> pd.DataFrame:
         from recbole_rmcen.plus.attribution import score_parts

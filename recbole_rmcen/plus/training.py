@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.ops import distributed
 from recbole_rmcen.plus.features import Features
+from recbole_rmcen.plus.feedback import Feedback
 from recbole_rmcen.plus.fitting import fit_features, has_exact_channels
 from recbole_rmcen.plus.head import Head
 from recbole_rmcen.plus.holdout import Fold, folds
@@ -27,8 +28,11 @@ limit the cost of fitting would grow with the square of the data."""
 class PathModel(nn.Module):
     """The part of RMCENPlus that is not its vectors. Its state is the head and the basis."""
 
-    def __init__(self, data: TrainingData, settings: Settings) -> None:
+    def __init__(
+        self, data: TrainingData, settings: Settings, feedback: Feedback | None = None
+    ) -> None:
         super().__init__()
+        self.feedback = feedback
         self.data, self.settings, self.kg = data, settings, KGPaths(data)
         self.groups = groups = settings["channels"]
         self.is_exact = is_exact = has_exact_channels(data, settings)
@@ -36,7 +40,9 @@ class PathModel(nn.Module):
         self.channels = nn.Module()
         self.channels.register_buffer("basis", torch.tensor(basis))
         self.usage = Usage.of(data.history, basis)
-        self.features = fit_features(data, self.usage, self.kg, settings, is_exact)
+        self.features = fit_features(
+            data, self.usage, self.kg, settings, is_exact, feedback=feedback
+        )
         self.head = Head(self.features.size, settings["head_size"], settings["head_size"])
 
     def current_features(self) -> Features:
@@ -81,8 +87,15 @@ class PathModel(nn.Module):
         """Degrees, tables and the basis are all made again, as if the hidden rows did not exist."""
         positives = Ragged.of_matrix(fold.history)
         data = replace(self.data, positives=positives, friendships=fold.friendships)
+        if past := data.timelines:
+            data = replace(
+                data,
+                timelines=past.where(~past.items.is_in(self.data.positives.without(positives))),
+            )
         usage = Usage.of(fold.history, fit_basis(fold.history, self.groups, seed))
-        features = fit_features(data, usage, self.kg, self.settings, self.is_exact)
+        features = fit_features(
+            data, usage, self.kg, self.settings, self.is_exact, feedback=self.feedback
+        )
         found = np.zeros((len(fold.users), features.size), np.float32)
         ours = distributed.share(fold.users)
         order, people, items = data.by_user(fold.users[ours], fold.items[ours])

@@ -42,7 +42,7 @@ class EventWords:
         own = own[events.kinds[own] == events.kinds[own[-1]]]
         if rating is None and (kind := events.kind_names[events.kinds[own[-1]]]):
             deed = _verb(kind, label)
-        time, count = events.times[own[-1]], len(np.unique(events.times[own]))
+        time, count = events.times[own[-1]], len(set(events.times[own].tolist()))
         is_repeat = count > 1 and rating is None
         deed += f" {count} times" * is_repeat
         if self._now and time > _UNIX_SECONDS[0]:

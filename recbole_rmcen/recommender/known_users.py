@@ -36,7 +36,7 @@ class History(NamedTuple):
 
 def visitors(scorer: Scorer, histories: Sequence[History]) -> Histories:
     positives = Ragged.of([each.positives for each in histories])
-    timelines = scorer.timelines([each.events for each in histories])
+    timelines = scorer.timelines([each.events for each in histories]) if histories else None
     return Histories(np.zeros(len(histories), np.int64), positives, timelines)
 
 

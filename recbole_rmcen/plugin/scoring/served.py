@@ -74,15 +74,10 @@ class RecBoleScorer(Scorer):
     def timelines(self, histories: Sequence[Events]) -> Timelines | None:
         """A history with no times is in order, and ends with the log."""
         past = self._evaluator.dataset.past
-        if not (self._takes_visitors and past and histories):
+        if not (self._takes_visitors and past):
             return self._rest.timelines(histories)
-        end, dated = past.times[-1], []
-        step = _INSTANT * (end - np.nanmin(past.times))
-        for person, events in enumerate(histories):
-            if np.isnan(events.times).all():
-                events = replace(events, times=end - step * np.arange(len(events))[::-1])
-            dated.append(replace(events, users=np.full(len(events), person, np.int32)))
-        return Timelines.of(Events.joined(dated), len(dated))
+        end = past.times[-1]
+        return Timelines.of_each(histories, end, _INSTANT * (end - np.nanmin(past.times)))
 
     def now(self, timelines: Timelines) -> np.ndarray:
         return self._rest.now(timelines)

@@ -1,7 +1,6 @@
 """A fitted RMCENPlus that goes by events, in NumPy and Numba."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -63,13 +62,7 @@ class TimedScorer(Scorer):
 
     def timelines(self, histories: Sequence[Events]) -> Timelines:
         """A history with no times is in order, and has just ended."""
-        signals, dated = self.snapshot.signals, []
-        for person, events in enumerate(histories):
-            times = events.times
-            if np.isnan(times).all():
-                times = self.snapshot.end - signals.pace * np.arange(len(times))[::-1]
-            dated.append(replace(events, users=np.full(len(times), person, np.int32), times=times))
-        return Timelines.of(Events.joined(dated), len(dated))
+        return Timelines.of_each(histories, self.snapshot.end, self.snapshot.signals.pace)
 
     def weighted(self, people: Histories) -> Weighted:
         assert people.timelines

@@ -62,7 +62,7 @@ class Signals:
         has_calendar = not _are_positions(past, times[is_first], known)
         half_lives = np.geomspace(min(gap, span / 50), span / 3, 4)
         trends = np.geomspace(span / 250, span / 3, 5) if has_calendar else gap * np.r_[0.5, 1.5, 5]
-        rated = events.ratings[_are_rated(events, scale)] if "ratings" in used else np.zeros(0)
+        rated = events.ratings[events.are_rated(scale)] if "ratings" in used else np.zeros(0)
         has_ratings = len(np.unique(rated)) > 1
         counts = np.bincount(events.kinds, minlength=len(events.kind_names))
         kinds = [events.kind_names[at] for at in np.argsort(-counts, kind="stable") if counts[at]]
@@ -78,7 +78,7 @@ class Signals:
             has_order="order" in used,
             has_baskets=1 - len(begins) / len(events) > _FEW_BASKETS,
             has_repeats="repeats" in used,
-            has_weights="quantities" in used and bool(np.ptp(_quantities(events, scale)) > 0),
+            has_weights="quantities" in used and bool(np.ptp(events.quantities(scale)) > 0),
             has_dislikes=has_ratings or ("ratings" in used and not events.is_positive.all()),
             rating_scale=list(scale) if scale else None,
             mean_rating=float(rated.mean(dtype=float)) if has_ratings else None,
@@ -99,10 +99,10 @@ class Signals:
         """Of each event: its quantity, how far it is a like and a dislike, and its kind."""
         liked, found = events.is_positive.astype(np.float32), []
         if self.has_weights:
-            found.append(liked * np.log1p(_quantities(events, self.rating_scale)))
+            found.append(liked * np.log1p(events.quantities(self.rating_scale)))
         above = np.zeros_like(liked)
         if self.rating_scale and self.mean_rating is not None:
-            (low, high), is_rated = self.rating_scale, _are_rated(events, self.rating_scale)
+            (low, high), is_rated = self.rating_scale, events.are_rated(self.rating_scale)
             above[is_rated] = (events.ratings[is_rated] - self.mean_rating) * 4 / (high - low)
             found.append(liked * np.maximum(above, 0))
         if self.has_dislikes:
@@ -143,16 +143,3 @@ def _are_positions(past: Timelines, firsts: np.ndarray, known: np.ndarray) -> bo
     lasts = past.events.times[past.starts[1:][past.items.sizes > 0] - 1]
     start_together = np.mean(firsts == known.min()) >= _NEARLY_ALL
     return bool(start_together and np.mean(lasts == known.max()) < _NEARLY_ALL)
-
-
-def _are_rated(events: Events, scale: Collection[float] | None) -> np.ndarray:
-    low, high = scale or (np.inf, -np.inf)
-    return (events.ratings >= low) & (events.ratings <= high)
-
-
-def _quantities(events: Events, scale: Collection[float] | None) -> np.ndarray:
-    """Ratings that are on no scale are counts."""
-    found = events.weights
-    if not scale:
-        found = np.where(np.isnan(events.ratings), found, events.ratings)
-    return np.clip(found, 0, 1e12)

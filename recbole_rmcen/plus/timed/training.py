@@ -51,7 +51,7 @@ def has_a_future(events: Events, n_users: int) -> bool:
         return False
     n_moments = len(moment_begins(Timelines.of(liked, n_users)))
     n_steps = n_moments - np.count_nonzero(np.bincount(liked.users))
-    return n_steps >= max(_FEWEST_STEPS, _FEWEST_SHARE * n_moments)
+    return bool(n_steps >= max(_FEWEST_STEPS, _FEWEST_SHARE * n_moments))
 
 
 class TimedModel(nn.Module):

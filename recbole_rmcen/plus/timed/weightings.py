@@ -56,7 +56,8 @@ def weighted(
     scales = np.array(decays), np.array(rates), signals.gap / 10, signals.span
     with zeros(n_items) as places:
         starts, items, own, shares, traits = _summed(
-            *timelines.items,
+            timelines.starts,
+            events.items,
             events.times,
             np.stack(strengths, axis=1, dtype=np.float32),
             now,
@@ -65,6 +66,8 @@ def weighted(
         )
     if not signals.half_lives:  # Ages are dates too.
         own[:, -2:], traits[:, -3:] = own[:, -2:] > 0, 0
+    if not signals.has_order:
+        traits[:, -6] = 0  # The number of moments.
     return Weighted(users, Ragged(starts, items), own, shares, traits, now)
 
 
