@@ -43,6 +43,12 @@ class Timelines(NamedTuple):
     def items(self) -> Ragged:
         return Ragged(self.starts, self.events.items)
 
+    def ends(self, otherwise: np.ndarray | float) -> np.ndarray:
+        """The time of each one's last event, if it has any."""
+        found, has_events = np.zeros(len(self.starts) - 1) + otherwise, self.items.sizes > 0
+        found[has_events] = self.events.times[self.starts[1:][has_events] - 1]
+        return found
+
     def rows(self, people: np.ndarray) -> "Timelines":
         return self.spans(self.starts[people], self.starts[people + 1])
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.plus.channels import FRIEND, SHARED
-from recbole_rmcen.plus.timed.features import features, friend_shares, likenesses
+from recbole_rmcen.plus.timed.features import features, friend_shares
+from recbole_rmcen.plus.timed.likeness import MOST_COMPARED, N_LIKENESSES, likenesses
 from recbole_rmcen.plus.timed.scorer import TimedScorer
 from recbole_rmcen.plus.timed.weightings import MOST_SOURCES
 from recbole_rmcen.recommender.parts import SOURCES, parts
@@ -34,7 +35,8 @@ def _parts(scorer: TimedScorer, person: Histories, item: int) -> Iterator[pd.Dat
     sources, shares = people.items.values[:MOST_SOURCES], people.shares[:MOST_SOURCES]
     links, n_ways = snapshot.links, shares.shape[1]
     alone = _each_alone(sources, shares, item)
-    terms = np.c_[links.masses(*alone), likenesses(snapshot, *alone)[0]].astype(float)
+    terms = np.c_[links.masses(*alone), likenesses(snapshot.vectors, *alone)[0]].astype(float)
+    terms[MOST_COMPARED:, -n_ways:] = 0
     n_own = people.own.shape[1] if snapshot.signals.has_repeats else 1
     n_sums = terms.shape[1] + n_own + bool(snapshot.friends)
 
@@ -45,8 +47,8 @@ def _parts(scorer: TimedScorer, person: Histories, item: int) -> Iterator[pd.Dat
     yield parts(_REPEAT, effects[len(totals) : len(totals) + n_own].sum(), item=item)
 
     by_source = terms / np.where(totals, totals, 1) * effects[: len(totals)]
-    by_source = by_source.reshape(len(sources), len(links.listed) + 1, n_ways).sum(2)
-    kinds = [each.kind for each in links.listed] + ["likeness"]
+    by_source = by_source.reshape(len(sources), len(links.listed) + N_LIKENESSES, n_ways).sum(2)
+    kinds = [each.kind for each in links.listed] + ["likeness"] * N_LIKENESSES
     for kind, own in zip(kinds, by_source.T, strict=True):
         used = np.flatnonzero(own)
         if kind == SHARED:

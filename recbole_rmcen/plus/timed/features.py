@@ -6,19 +6,23 @@ of the vectors, and the history's own events with the item. Friends follow, and 
 
 import numpy as np
 
-from recbole_rmcen.core.kernels import kernel, summing_kernel
+from recbole_rmcen.core.kernels import kernel
 from recbole_rmcen.core.ragged import Ragged
+from recbole_rmcen.plus.pooling import pooled
 from recbole_rmcen.plus.scratch import zeros
+from recbole_rmcen.plus.timed.likeness import likenesses
 from recbole_rmcen.plus.timed.snapshot import Snapshot
 from recbole_rmcen.plus.timed.weightings import MOST_SOURCES, Weighted
 
-_SMALLEST_MASS, _SMALLEST_WEIGHT = np.float32(1e-3), np.float32(0.05)
+_SMALLEST_MASS, _SMALLEST_CLOSENESS, _SMALLEST_WEIGHT = map(np.float32, (1e-3, 1e-2, 0.05))
 """The head sees about the log of a value above this."""
 
 
 def features(snapshot: Snapshot, people: Weighted, items: Ragged) -> np.ndarray:
     """Pairs by features."""
-    likeness, tastes = likenesses(snapshot, people.items, people.shares, items)
+    likeness, tastes = likenesses(snapshot.vectors, people.items, people.shares, items)
+    closeness = likeness[:, -people.shares.shape[1] :]
+    closeness[:] = _logs(closeness, _SMALLEST_CLOSENESS)
     found = [
         _logs(snapshot.links.masses(people.items, people.shares, items), _SMALLEST_MASS),
         likeness,
@@ -27,20 +31,17 @@ def features(snapshot: Snapshot, people: Weighted, items: Ragged) -> np.ndarray:
     if snapshot.friends:
         masses = snapshot.friends[1].masses(*friend_shares(snapshot, people.users), items)
         found.append(_logs(masses, _SMALLEST_MASS))
-    found += [each.repeat(items.sizes, axis=0) for each in (tastes, people.traits)]
+    popularity = pooled(
+        people.items.starts,
+        np.arange(len(people.shares), dtype=np.int32),
+        snapshot.traits[people.items.values, 0],
+        people.shares,
+    )
+    found.append(np.c_[popularity, tastes, people.traits].repeat(items.sizes, axis=0))
     found += [each[items.values] for each in (snapshot.traits, snapshot.neighbour_traits)]
     if snapshot.trends:
         found.append(snapshot.trends.at(people.now, items, snapshot.signals))
     return np.concatenate(found, axis=1)
-
-
-def likenesses(
-    snapshot: Snapshot, sources: Ragged, shares: np.ndarray, items: Ragged
-) -> tuple[np.ndarray, np.ndarray]:
-    """In each weighting: for each pair, the history's vector times the item's; and for each
-    history, how popular its items are, and how alike.
-    """
-    return _likeness(*sources, shares, snapshot.vectors, snapshot.traits, *items)
 
 
 def own_events(snapshot: Snapshot, people: Weighted, items: Ragged) -> np.ndarray:
@@ -65,41 +66,6 @@ def _logs(values: np.ndarray, smallest: np.float32) -> np.ndarray:
     values *= 1 / smallest
     values += 1
     return np.log(values, out=values)
-
-
-@summing_kernel
-def _likeness(
-    own_starts: np.ndarray,
-    own: np.ndarray,
-    shares: np.ndarray,
-    vectors: np.ndarray,
-    traits: np.ndarray,
-    starts: np.ndarray,
-    items: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    n_ways, rank = shares.shape[1], vectors.shape[1]
-    found, sums = np.empty((len(items), n_ways), np.float32), np.empty((n_ways, rank))
-    tastes = np.zeros((len(starts) - 1, 2 * n_ways), np.float32)
-    for person in range(len(starts) - 1):
-        sums[:] = 0
-        for source in range(
-            own_starts[person], min(own_starts[person + 1], own_starts[person] + MOST_SOURCES)
-        ):
-            vector = vectors[own[source]]
-            for way in range(n_ways):
-                tastes[person, way] += shares[source, way] * traits[own[source], 0]
-                for at in range(rank):
-                    sums[way, at] += np.float64(shares[source, way]) * vector[at]
-        for way in range(n_ways):
-            tastes[person, n_ways + way] = np.sqrt(np.sum(sums[way] * sums[way]))
-        for pair in range(starts[person], starts[person + 1]):
-            vector = vectors[items[pair]]
-            for way in range(n_ways):
-                total = 0.0
-                for at in range(rank):
-                    total += sums[way, at] * vector[at]
-                found[pair, way] = total
-    return found, tastes
 
 
 @kernel

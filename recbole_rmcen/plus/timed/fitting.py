@@ -14,6 +14,7 @@ from recbole_rmcen.plus.timed.signals import Signals
 from recbole_rmcen.plus.timed.snapshot import Friends, Snapshot
 from recbole_rmcen.plus.timed.trends import Trends
 from recbole_rmcen.plus.timed.usage import OF_ORDER, OF_USERS, n_kept, usage_tables, usage_traits
+from recbole_rmcen.plus.timed.vectors import fit_vectors
 from recbole_rmcen.recommender.scorer import TrainingData
 
 Tables = dict[str, sp.csr_array]
@@ -22,8 +23,7 @@ Linked = tuple[Links, Table, np.ndarray, np.ndarray]
 
 _FIRST_STEP, _SECOND_STEP, _ATTRIBUTES_REACHED = 32, 48, 64
 """The most entries of a row that a path of two steps follows."""
-_RANK = 128
-_AMONG_CANDIDATES = {"near": 1, "near 2": 1, "users": 0.5, "alike": 1}
+_AMONG_CANDIDATES = {"near": 1, "near 2": 1, "near 3": 0.5, "users": 0.5, "alike": 1}
 _AMONG_CANDIDATES |= {"alike near": 0.5, "near alike": 0.5}
 _POWER_OF_POPULARITY, _WEIGHT_OF_PRIOR = 0.3, 6
 _WEIGHT_OF_ATTRIBUTES = 0.7
@@ -94,7 +94,7 @@ def _linked(usage: Tables, traits: np.ndarray, prior: np.ndarray, kg: Knowledge 
     return (
         Links(listed, {name: as_table(table) for name, table in tables.items()}, n_items),
         as_table(retrieved),
-        _vectors(sp.hstack(profiles, format="csr")),
+        fit_vectors(sp.hstack(profiles, format="csr"), tables),
         np.log1p(np.column_stack(around), dtype=np.float32),
     )
 
@@ -115,6 +115,9 @@ def _channels(usage: Tables, kg: Knowledge | None) -> tuple[Tables, list[Link]]:
         add(name, ORDER if name in OF_ORDER else USERS, usage[name])
     add("agreement", USERS, _WEIGHT_OF_A_LINK * powered(usage["users"], 0))
     add("near 2", USERS, steps(near, near))
+    add("near 3", USERS, steps(tables["near 2"], near))
+    if "later" in usage:
+        add("later 2", ORDER, steps(usage["later"], usage["later"]))
     if kg:
         attributes, onward = kg.attributes, unit_rows(usage.get("later", near))
         add("attributes", SHARED, attributes, "attributes")
@@ -126,23 +129,3 @@ def _channels(usage: Tables, kg: Knowledge | None) -> tuple[Tables, list[Link]]:
         onward = pruned_product(attributes, follow, _ATTRIBUTES_REACHED)
         add("attributes next", MIXED, onward, "attributes")
     return tables, listed
-
-
-def _vectors(profiles: sp.csr_array) -> np.ndarray:
-    """About the leading singular vectors, times the roots of their values. Each item's has
-    length 1, or 0. scikit-learn's way takes several times as long, to be more exact than needed.
-    """
-
-    def axes(tall: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        squares, turn = np.linalg.eigh((tall.T @ tall).astype(float))
-        is_kept = squares > 1e-5 * squares.max()
-        return turn[:, is_kept].astype(np.float32), squares[is_kept].astype(np.float32)
-
-    sketch = np.random.default_rng(0).standard_normal((profiles.shape[1], _RANK), np.float32)
-    for _ in range(2):
-        turn, squares = axes(basis := profiles @ sketch)
-        sketch = profiles.T @ (basis := basis @ (turn / np.sqrt(squares)))
-    turn, squares = axes(sketch)
-    vectors = np.zeros((profiles.shape[0], _RANK), np.float32)
-    vectors[:, : len(squares)] = basis @ (turn * squares**0.25)
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-3))

@@ -13,6 +13,7 @@ from recbole_rmcen.plus.saving import (
     with_past,
 )
 from recbole_rmcen.plus.timed.channels import Link, Links
+from recbole_rmcen.plus.timed.likeness import WIDTH
 from recbole_rmcen.plus.timed.scorer import TimedScorer
 from recbole_rmcen.plus.timed.signals import Signals
 from recbole_rmcen.plus.timed.snapshot import Snapshot
@@ -44,6 +45,8 @@ def restore(data: TrainingData, settings: Settings, saved: Files) -> TimedScorer
     arrays, described = saved[run_folder.TABLES], saved[run_folder.CHANNELS]
     tables, of_items = tables_of(arrays), {name: arrays[name] for name in _OF_ITEMS}
     check_tables(tables, list(of_items.values()), data)
+    if of_items["vectors"].shape[1] != WIDTH:
+        raise ValueError(f"{run_folder.TABLES} has vectors of another size")
     signals, data = Signals(**described["signals"]), with_past(data, arrays)
     trends, friends = None, None
     if signals.trend_half_lives:

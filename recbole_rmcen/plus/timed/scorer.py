@@ -15,6 +15,7 @@ from recbole_rmcen.core.top import Scored
 from recbole_rmcen.plus.candidates import for_a_list
 from recbole_rmcen.plus.ranker import Ranker
 from recbole_rmcen.plus.timed.features import features
+from recbole_rmcen.plus.timed.likeness import RANK
 from recbole_rmcen.plus.timed.snapshot import Snapshot
 from recbole_rmcen.plus.timed.weightings import Weighted
 from recbole_rmcen.recommender.scorer import Files, Histories, Scorer, Settings, TrainingData
@@ -71,10 +72,8 @@ class TimedScorer(Scorer):
 
     def now(self, timelines: Timelines) -> np.ndarray:
         """For each person, the time that their list is for."""
-        end, has_events = self.snapshot.end, timelines.items.sizes > 0
-        now = np.full(len(has_events), end)
-        now[has_events] = timelines.events.times[timelines.starts[1:][has_events] - 1]
-        return now if self.snapshot.signals.cuts_each_user else np.maximum(now, end)
+        now = timelines.ends(end := self.snapshot.end)
+        return now if self.snapshot.signals.cuts_each_user else np.fmax(now, end)
 
     def shortlist(self, people: Histories, hidden: Ragged, k: int) -> Scored:
         weighted, snapshot = self.weighted(people), self.snapshot
@@ -109,7 +108,7 @@ class TimedScorer(Scorer):
 
     def vectors(self) -> tuple[np.ndarray, np.ndarray]:
         people = self.weighted(self.data.histories(np.arange(self.data.n_users)))
-        items = self.snapshot.vectors
+        items = np.ascontiguousarray(self.snapshot.vectors[:, :RANK])
         return people.items.matrix(len(items), self.snapshot.blend(people)) @ items, items
 
     def files(self, has_users: bool) -> Files:

@@ -12,6 +12,7 @@ _NEARLY_ALL = 0.9
 _STRAY_SHARE = 0.01
 """Of the oldest events, which may have a wrong date, and so must not stretch the time scales."""
 _MOST_KINDS = 6
+_LATE, _ENOUGH_USERS = 0.75, 100
 _FEW_BASKETS = 0.02
 _DECAYS = (0.0, 0.5, 0.85)
 
@@ -24,6 +25,9 @@ class Signals:
     """Whether a time means the same for all users, unlike a position in a user's own list."""
     cuts_each_user: bool
     """Whether a list is for the time of its user's last event, and not for the end of the log."""
+    counts_absence: bool
+    """Whether enough users come back after a while to show what their absence means. If not, a
+    history's ages count from its last event."""
     start: float
     span: float
     gap: float
@@ -69,6 +73,7 @@ class Signals:
         return cls(
             has_calendar=has_calendar,
             cuts_each_user=cuts_each_user or not has_calendar,
+            counts_absence=_many_come_back(past),
             start=start,
             span=span,
             gap=gap,
@@ -124,9 +129,8 @@ class Signals:
         """Without a calendar, each timeline ends at 0, since the last events are the latest."""
         if self.has_calendar:
             return past
-        times = past.events.times
-        ends = times[(past.starts[1:] - 1).repeat(past.items.sizes)]
-        return Timelines(past.starts, replace(past.events, times=times - ends))
+        times = past.events.times - past.ends(0).repeat(past.items.sizes)
+        return Timelines(past.starts, replace(past.events, times=times))
 
 
 def moment_begins(timelines: Timelines) -> np.ndarray:
@@ -138,8 +142,16 @@ def moment_begins(timelines: Timelines) -> np.ndarray:
     return np.flatnonzero(is_first[:-1])
 
 
+def _many_come_back(past: Timelines) -> bool:
+    times, has_events = past.events.times, past.items.sizes > 0
+    cut = np.nanquantile(times, _LATE)
+    is_early = ~(times[past.starts[:-1][has_events]] > cut)
+    is_late = past.ends(np.nan)[has_events] > cut
+    return bool(np.sum(is_early & is_late) >= min(_ENOUGH_USERS, is_early.sum() / 2))
+
+
 def _are_positions(past: Timelines, firsts: np.ndarray, known: np.ndarray) -> bool:
     """Nearly all users then start at one time. A panel does too, but it also ends at one."""
-    lasts = past.events.times[past.starts[1:][past.items.sizes > 0] - 1]
+    lasts = past.ends(np.nan)[past.items.sizes > 0]
     start_together = np.mean(firsts == known.min()) >= _NEARLY_ALL
     return bool(start_together and np.mean(lasts == known.max()) < _NEARLY_ALL)

@@ -40,7 +40,8 @@ class Snapshot:
 
     def weighted(self, users: np.ndarray, timelines: Timelines, now: np.ndarray) -> Weighted:
         """Histories as they stand at `now`. Trends are known only up to the `end`."""
-        people = weighted(users, timelines, now, self.signals, len(self.traits))
+        present = now if self.signals.counts_absence else timelines.ends(now)
+        people = weighted(users, timelines, present, self.signals, len(self.traits))
         latest = self.end if self.signals.has_one_now else now
         return people._replace(now=np.minimum(latest, np.full_like(now, self.end)))
 
