@@ -24,7 +24,7 @@ class Cache:
         self._room = _MOST_NUMBERS
 
     def get(self, make: Callable[[], Found], people: Histories, items: Ragged, n: int = 0) -> Found:
-        own = people.timelines.items if people.timelines else people.items
+        own: Ragged = people.timelines.items if people.timelines else people.items
         asked = np.r_[n, len(people.users), people.users, *own, *items]
         key = hashlib.sha256(asked.tobytes()).digest()
         if key in self._found:

@@ -107,8 +107,8 @@ class RMCENPlus(ContrastiveRecommender):
         feedback = None
         if past is not None and not has_exact_channels(self.data, self._serving):
             feedback = Feedback.of(past, dataset.rating_scale, settings.signals)
-        if feedback:
-            self.data = replace(self.data, timelines=Timelines.of(past, self.n_users))
+            timelines = Timelines.of(past, self.n_users) if feedback else None
+            self.data = replace(self.data, timelines=timelines)
         self.paths = paths = PathModel(self.data, self._serving, feedback)
         self._retriever = fit_retriever(paths.usage, paths.kg, self._serving, paths.is_exact)
         self._head_is_fitted = self._head_is_final = settings.latent_weight == 1
@@ -142,6 +142,7 @@ class RMCENPlus(ContrastiveRecommender):
     def start_from(self, trained: Self, epochs: int) -> None:
         """The head, unless it is the rough one. It always learns from fewer rows than it serves."""
         assert isinstance(self.paths, PathModel)
+        assert isinstance(trained.paths, PathModel)
         if epochs < 2 or trained.paths.features.listed != self.paths.features.listed:
             return
         self.paths.head.load_state_dict(trained.paths.head.state_dict())

@@ -13,12 +13,12 @@ from recbole_rmcen.plus.timed.rounds import Round
 from recbole_rmcen.plus.timed.snapshot import Snapshot
 from recbole_rmcen.plus.timed.weightings import Weighted
 
-_RIVALS, _FROM_ALL = 40, 5
+_RIVALS, _FROM_ALL = 56, 5
 """For a list with one answer: how many are drawn from its candidates, and from all items."""
 _FIRST_RANK = 30
 """A candidate's chance falls as 1 / (its rank + this)."""
 _MOST_ANSWERS = 64
-_SHARE_OUT_OF_REACH = 0.25
+_SHARE_OUT_OF_REACH = 0.1
 """Of the lists with no answer among the candidates. They say little about the top of a list."""
 _FEW_REPEATS = 0.005
 _AT_ONCE = 256

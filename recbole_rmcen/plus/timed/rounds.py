@@ -8,7 +8,7 @@ import numpy as np
 from recbole_rmcen.core.timelines import Timelines
 from recbole_rmcen.plus.timed.signals import moment_begins
 
-_FOLDS, _FEWEST_HIDDEN, _HIDDEN_SHARE = 5, 3, 0.2
+_FOLDS, _FEWEST_HIDDEN, _HIDDEN_SHARE = 8, 3, 0.2
 _FEWEST_CUTS, _MOST_CUTS, _PERIOD = 2, 10, 0.05
 """A period is a share of all events."""
 
@@ -24,7 +24,7 @@ class Round(NamedTuple):
 
 
 def at_ends(past: Timelines, most: int, generator: np.random.Generator) -> list[Round]:
-    """A fifth of the users at a time lose their last few moments, and each is to be found next."""
+    """An eighth of the users at a time lose their last few moments, and each is to be found next."""
     begins = moment_begins(past)
     stops, users = np.append(begins[1:], len(past.events)), past.events.users[begins]
     counts = np.bincount(users, minlength=len(past.starts) - 1)

@@ -23,7 +23,7 @@ from recbole_rmcen.recommender.scorer import Files, Histories, Scorer, Settings,
 if TYPE_CHECKING:
     from recbole_rmcen.plus.timed.knowledge import Knowledge
 
-_TIMES_THE_CANDIDATES = 3
+_TIMES_THE_CANDIDATES = 5
 """What comes next is less foreseeable than a hidden positive, so more items must compete."""
 _PEOPLE_AT_ONCE, _PAIRS_AT_ONCE = 512, 1 << 13
 
