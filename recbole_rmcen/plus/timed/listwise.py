@@ -67,9 +67,13 @@ def fit_head(head: Head, examples: Examples, generator: np.random.Generator) -> 
 def _softmax_loss(
     scores: Tensor, is_answer: Tensor, weights: Tensor, owners: Tensor, n_lists: int
 ) -> Tensor:
-    """Each list counts once. An item stands for as many as its weight, so the sums are unbiased."""
-    terms = torch.stack([is_answer, weights * scores.clamp(-30, 30).exp()], 1)
-    n_answers, totals = terms.new_zeros(n_lists, 2).index_add_(0, owners, terms).T
-    levels = (totals + 1e-30).log()
-    misses = is_answer * (levels[owners] - scores) / n_answers.clamp_min(1)[owners]
-    return (misses.sum() + _WEIGHT_OF_LEVEL * (levels.square() * (n_answers > 0)).sum()) / n_lists
+    """An item stands for as many as its weight, so the sums are unbiased. Answers do not compete
+    with one another, but share their rivals. As in NDCG@10, a list counts once for up to ten.
+    """
+    sizes = weights * scores.clamp(-30, 30).exp()
+    terms = torch.stack([is_answer, sizes, sizes * (1 - is_answer)], 1)
+    n_answers, totals, rivals = terms.new_zeros(n_lists, 3).index_add_(0, owners, terms).T
+    shared = (rivals / n_answers.clamp_min(1))[owners]
+    misses = ((shared + sizes + 1e-30).log() - scores) * is_answer / n_answers.clamp(1, 10)[owners]
+    levels = (totals + 1e-30).log().square() * (n_answers > 0)
+    return (misses.sum() + _WEIGHT_OF_LEVEL * levels.sum()) / n_lists

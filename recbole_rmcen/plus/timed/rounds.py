@@ -9,7 +9,7 @@ from recbole_rmcen.core.timelines import Timelines
 from recbole_rmcen.plus.timed.signals import moment_begins
 
 _FOLDS, _FEWEST_HIDDEN, _HIDDEN_SHARE = 8, 3, 0.2
-_FEWEST_CUTS, _MOST_CUTS, _PERIOD = 2, 10, 0.05
+_FEWEST_CUTS, _MOST_CUTS, _PERIOD = 2, 12, 0.05
 """A period is a share of all events."""
 
 

@@ -108,8 +108,12 @@ class TimedModel(nn.Module):
                     break
         lists = Examples.joined(found)
         del found
-        log.info(f"The head learns from {len(lists.sizes):,} histories and what came after them.")
+        log.info(
+            f"The head learns from {len(lists.sizes):,} histories and what came after them. That "
+            "is the only epoch, and the settings of the vectors do not apply."
+        )
         self.loss = fit_head(self.head, lists, generator)
+        self.head.output.bias.add_(math.log(self.data.n_items))  # An average item now scores 0.
         for learnt in self.state_dict().values():  # Machines round differently.
             distributed.total(learnt.mul_(distributed.rank == 0))
         pairs = np.concatenate(held)
