@@ -85,3 +85,11 @@ models:
     n_paths: 10
     n_clusters: 10
     tuning_trials: 8
+  EASE:
+    reg_weight: 1956.6914593574093
+    tuning_trials: 8
+  ALS:
+    embedding_size: 128
+    reg_weight: 117.91345071784274
+    confidence: 25.48223249525637
+    tuning_trials: 8

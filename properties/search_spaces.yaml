@@ -1,5 +1,6 @@
 # What `rmcen tune` searches for each model unless --space says otherwise. A list holds choices.
-# The spaces are small, so that a few trials go a long way.
+# The spaces are small, so that a few trials go a long way. What stands under `by time` is
+# searched only under a split by time, and a null there takes a setting out.
 RMCEN:
   learning_rate: {low: 5.0e-4, high: 1.0e-2, log: true}
   reg_weight: {low: 1.0e-6, high: 1.0e-4, log: true}
@@ -10,6 +11,13 @@ RMCENPlus:
   reg_weight: {low: 0.1, high: 3.0, log: true}
   latent_weight: {low: 0.1, high: 0.6}
   use_attention: [false, true]
+  by time:
+    learning_rate: null
+    reg_weight: null
+    latent_weight: null
+    use_attention: null
+    head_size: [16, 32, 48, 64]
+    candidates: [64, 128, 256]
 CKAN:
   learning_rate: {low: 1.0e-3, high: 1.0e-2, log: true}
   reg_weight: {low: 0.013, high: 1.3, log: true}
@@ -73,7 +81,6 @@ RippleNet:
   n_hop: [1, 2]
   n_memory: [16, 32]
 
-# What stands under `by time` is searched only under a split by time, as it needs events.
 RecentPop:
   by time: &recent
     popularity_half_life: {low: 2.0e-3, high: 0.2, log: true}

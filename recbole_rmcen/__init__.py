@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from recbole_rmcen.studies.short_forms import ablate, compare, sweep
     from recbole_rmcen.studies.tuning.tuner import tune
 
-__version__ = "0.8.0"
+__version__ = "0.9.0"
 __all__ = [
     "CGKGR",
     "CKAN",

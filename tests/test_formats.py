@@ -58,6 +58,37 @@ def test_a_saved_model_keeps_its_ids_added_item_events_and_scores(name, expected
     assert len(model.events) == n_events
 
 
+@pytest.mark.parametrize(
+    ("name", "of_user", "of_visitor"),
+    [
+        (
+            "format-3-timed",
+            {"7": 4.0473, "36": 3.035, "18": 2.4978},
+            {"1": 3.5762, "37": 3.2667, "36": 2.6866},
+        ),
+        (
+            "format-3-ratings",
+            {46: 2.763, 49: 2.6309, 45: 2.5759},
+            {1: 2.4716, 3: 2.1206, 0: 2.1123},
+        ),
+    ],
+)
+def test_a_model_that_goes_by_events_keeps_its_scores(name, of_user, of_visitor):
+    model = load(RUNS.with_name("models") / name)
+    history = pd.DataFrame({"item": ["1", "15"], "rating": [5, 1]})
+    for who, expected in (({"users": "7"}, of_user), ({"items": history}, of_visitor)):
+        top = model.recommend(k=3, include_seen=True, **who)
+        assert top.set_index("item_id")["score"].to_dict() == pytest.approx(expected, abs=2e-4)
+
+
+def test_a_run_that_was_cut_by_date_is_evaluated_again():
+    """Its tables are fitted anew, and another machine's rounding may swap two near ties."""
+    folder = RUNS.with_name("models") / "format-3-timed"
+    found, saved = recbole_rmcen.evaluate(folder), load(folder).result
+    for phase in ("valid", "test"):
+        assert found[phase]["auc"] == pytest.approx(saved[phase]["auc"], abs=1e-3)
+
+
 def test_recboles_pickles_of_earlier_releases_find_their_classes():
     found = pickle.loads(b"crecbole_rmcen.models.rmcenplus\nRMCENPlus\n.")
     assert found is recbole_rmcen.RMCENPlus

@@ -10,11 +10,11 @@ from recbole_rmcen.core.events import Events
 from recbole_rmcen.recommender.event_words import EventWords
 
 DAY = 86_400
+QUICK = {"show_progress": False, "use_gpu": False, "head_size": 8, "head_examples": 2000}
 
 
 def fit(rows, **settings):
-    quick = {"show_progress": False, "use_gpu": False, "head_size": 8, "head_examples": 2000}
-    return recbole_rmcen.fit(rows, **quick | settings)
+    return recbole_rmcen.fit(rows, **QUICK | settings)
 
 
 def top(model, k=1, **request):
@@ -57,6 +57,31 @@ def test_the_unit_of_time_changes_nothing(shop):
     rows = logs.shop()
     in_days = fit(rows.assign(time=(rows["time"] - logs.START).dt.days))
     assert np.allclose(scores(in_days, users=[5]), scores(shop, users=[5]), atol=0.02)
+
+
+def test_a_mistyped_year_does_not_age_the_whole_log(shop, caplog):
+    rows = logs.shop()
+    rows.loc[rows["time"].idxmax(), "time"] = pd.Timestamp("2204-04-09")
+    assert scores(fit(rows), users=[5]).equals(scores(shop, users=[5]))
+    assert "before 1 event with a time far later than all others" in caplog.text
+
+
+def test_a_run_gives_its_figures_again_and_its_refit_serves_the_end_of_the_log():
+    recbole_rmcen.import_data("shop", logs.shop(), item_attributes=logs.GENRES)
+    split = {"split": {"LS": "valid_and_test"}, "order": "TO", "group_by": "user"}
+    settings = {"model": "RMCENPlus", "dataset": "shop", "eval_args": split, "refit": True}
+    result = recbole_rmcen.train("run", **settings | QUICK, repeatable=True, topk=[10])
+    assert (result["epochs"], result["split"]["validation_as_history"]) == (1, True)
+    assert result["test"]["recall@10"] > 0.6
+    assert recbole_rmcen.evaluate("run")["test"] == pytest.approx(result["test"])
+    lists = recbole_rmcen.load("run").recommend(k=3, allow=list(map(str, range(20, 40))))
+    assert (lists.query("rank == 1")["item_id"].astype(int) >= 36).mean() > 0.9
+
+
+def test_a_log_that_ends_in_a_crowd_of_newcomers_is_learnt_from_its_histories():
+    rows = logs.chains().drop(columns="step")
+    crowd = pd.DataFrame({"user": range(200, 2400), "item": 0, "time": rows["time"].max()})
+    assert top(fit(pd.concat([rows, crowd])), items=[3, 20], ban=[0]) == [21]
 
 
 def test_the_order_within_a_basket_changes_nothing(shop):

@@ -119,9 +119,12 @@ class KnowledgeDataset(EventReading):
         self.past, self.past_at_test = periods.before(VALID), periods.before(TEST)
 
     def with_past(self, past: Events) -> Self:
-        """For a model that learns from more than the training events, and has them as history."""
+        """For a model that learns from more than the training events, and has them as history.
+
+        It is to predict what follows them all, so no user has a cut of their own.
+        """
         other = copy.copy(self)
-        other.past, other.past_at_test = past, None
+        other.past, other.past_at_test, other.cuts_each_user = past, None, False
         return other
 
     def ensure_labels(self) -> None:

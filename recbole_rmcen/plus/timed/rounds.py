@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recbole_rmcen.core.errors import UserError
 from recbole_rmcen.core.timelines import Timelines
 from recbole_rmcen.plus.timed.signals import moment_begins
 
 _FOLDS, _FEWEST_HIDDEN, _HIDDEN_SHARE = 8, 3, 0.2
+_FEWEST_EXAMPLES = 30
 _FEWEST_CUTS, _MOST_CUTS, _PERIOD = 2, 12, 0.05
-"""A period is a share of all events."""
+"""A period is a share of all positives."""
 
 
 class Round(NamedTuple):
@@ -21,6 +23,27 @@ class Round(NamedTuple):
     second, and its answers from there to the third."""
     now: np.ndarray
     """For each example."""
+
+
+def rounds_of(
+    past: Timelines, cuts_each_user: bool, most: int, generator: np.random.Generator
+) -> list[Round]:
+    """With about `most` examples. Cuts for all are no use if few people go on after them."""
+    n_before = np.r_[0, past.events.is_positive.cumsum()]
+
+    def n_telling(rounds: list[Round]) -> int:
+        firsts, stops, ends = np.concatenate([each.places for each in rounds]).T
+        return int(np.sum((stops > firsts) & (n_before[ends] > n_before[stops])))
+
+    found = [] if cuts_each_user else at_cuts(past, most, generator)
+    if not found or n_telling(found) < min(_FEWEST_EXAMPLES, most // 10):
+        found = at_ends(past, most, generator)
+    if not n_telling(found):
+        raise UserError(
+            "No user's last events have a positive, so there is no future to learn. To ignore the "
+            "times, set signals=[]."
+        )
+    return found
 
 
 def at_ends(past: Timelines, most: int, generator: np.random.Generator) -> list[Round]:
@@ -52,7 +75,8 @@ def at_cuts(past: Timelines, most: int, generator: np.random.Generator) -> list[
     times, begins = past.events.times, moment_begins(past)
     stops, users = np.append(begins[1:], len(times)), past.events.users[begins]
     n_cuts = min(max(int(most / (_PERIOD * len(begins))), _FEWEST_CUTS), _MOST_CUTS)
-    cuts = np.quantile(times, 1 - _PERIOD * np.arange(n_cuts + 1), method="lower")
+    liked = times[past.events.is_positive]
+    cuts = np.quantile(liked, 1 - _PERIOD * np.arange(n_cuts + 1), method="lower")
     if cuts[1] == cuts[0]:  # The last moment is more than a period.
         cuts = np.append(cuts, times[times < cuts[0]].max())
     cuts, rounds = np.unique(cuts)[::-1], []

@@ -1,16 +1,20 @@
 """What a log has to go by, and on what scales. It is measured once, and then stays fixed."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from recbole_rmcen.core.errors import counted
 from recbole_rmcen.core.events import Events
 from recbole_rmcen.core.timelines import Timelines
 
+log = logging.getLogger(__name__)
+
 _NEARLY_ALL = 0.9
 _STRAY_SHARE = 0.01
-"""Of the oldest events, which may have a wrong date, and so must not stretch the time scales."""
+"""Of the events at either end, which may have a wrong date."""
 _MOST_KINDS = 6
 _LATE, _ENOUGH_USERS = 0.75, 100
 _FEW_BASKETS = 0.02
@@ -131,6 +135,21 @@ class Signals:
             return past
         times = past.events.times - past.ends(0).repeat(past.items.sizes)
         return Timelines(past.starts, replace(past.events, times=times))
+
+
+def without_stray_times(events: Events) -> Events:
+    """A few events that lie further ahead than the whole log is long, as a mistyped year does,
+    would make all others ancient. They take the time of the last event before them.
+    """
+    times = np.sort(events.times[~np.isnan(events.times)])
+    n_stray = int(_STRAY_SHARE * len(times))
+    bulk = times[-1 - n_stray] - times[n_stray]
+    latest = times[-1 - n_stray :]
+    if not bulk or not len(jumps := np.flatnonzero(np.diff(latest) > bulk)):
+        return events
+    stray = counted(int(n_stray - jumps[0]), "event")
+    log.warning(f"The log is taken to end before {stray} with a time far later than all others.")
+    return replace(events, times=np.minimum(events.times, latest[jumps[0]]))
 
 
 def moment_begins(timelines: Timelines) -> np.ndarray:

@@ -22,13 +22,13 @@ from recbole_rmcen.plus.timed.fitting import fit_snapshot
 from recbole_rmcen.plus.timed.knowledge import Knowledge
 from recbole_rmcen.plus.timed.listwise import fit_head
 from recbole_rmcen.plus.timed.scorer import TimedScorer, n_candidates
-from recbole_rmcen.plus.timed.signals import Signals, moment_begins
+from recbole_rmcen.plus.timed.signals import Signals, moment_begins, without_stray_times
 from recbole_rmcen.plus.timed.snapshot import Snapshot
 from recbole_rmcen.recommender.scorer import Settings, TrainingData
 
 log = logging.getLogger(__name__)
 
-ROWS_OF_AN_EXAMPLE = 16
+_ROWS_OF_AN_EXAMPLE = 16
 """The head's lists have at most so many rows for each of `head_examples`."""
 _FEWEST_STEPS, _FEWEST_SHARE = 30, 0.05
 """Of moments that follow another of the same user; and their share of all moments."""
@@ -66,7 +66,7 @@ class TimedModel(nn.Module):
         cuts_each_user: bool,
     ) -> None:
         super().__init__()
-        past, self.settings = Timelines.of(events, data.n_users), settings
+        past, self.settings = Timelines.of(without_stray_times(events), data.n_users), settings
         self.signals = Signals.of(past, scale, settings["signals"], cuts_each_user)
         self.past = self.signals.dated(past)
         self.data = replace(data, timelines=past)
@@ -91,8 +91,7 @@ class TimedModel(nn.Module):
         """torch's generator decides the draws."""
         seed, most = int(torch.randint(2**31, ())), self.settings["head_examples"]
         generator = np.random.default_rng(seed)
-        cut = rounds.at_ends if self.signals.cuts_each_user else rounds.at_cuts
-        listed = cut(self.past, most // 2 + 1, generator)
+        listed = rounds.rounds_of(self.past, self.signals.cuts_each_user, most // 2 + 1, generator)
         n = min(n_candidates(self.settings, self.data.n_items), _MOST_CANDIDATES)
         found, held = list[Examples](), list[np.ndarray]()
         for number, one in enumerate(listed):
@@ -101,7 +100,7 @@ class TimedModel(nn.Module):
             n_held = min(round(_SHARE_HELD_OUT * len(one.now)), _MOST_HELD_OUT)
             held.append(self._pairs(one, snapshot, max(n_held, 1), generator))
             rest = one._replace(places=one.places[n_held:], now=one.now[n_held:])
-            room = ROWS_OF_AN_EXAMPLE * most // len(listed)
+            room = _ROWS_OF_AN_EXAMPLE * most // len(listed)
             for some in examples(self.past, rest, snapshot, n, (seed, number)):
                 found.append(some)
                 if (room := room - len(some.features)) < 0:

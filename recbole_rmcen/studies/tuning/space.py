@@ -101,7 +101,7 @@ def _default(model: str, by_time: bool) -> Settings:
     spaces = read_settings(packaged("properties", "search_spaces"))
     space = dict(spaces[name if (name := str(family(model))) in spaces else "any other model"])
     of_events = space.pop("by time", {})
-    return space | of_events if by_time else space
+    return {k: v for k, v in (space | of_events).items() if v} if by_time else space
 
 
 def _distribution(model: str, key: str, written: Any) -> BaseDistribution:

@@ -1,0 +1,60 @@
+model: EASE
+dataset: toy
+reg_weight: 250.0
+seed: 0
+epochs: 300
+train_batch_size: 2048
+learner: adam
+learning_rate: 0.001
+weight_decay: 0.0
+train_neg_sample_args: {distribution: uniform, sample_num: 1, alpha: 1.0, dynamic: false,
+  candidate_num: 0}
+stopping_step: 10
+kg_reverse_r: true
+data_path: dataset
+eval_step: 1
+eval_batch_size: 8192
+tuning_trials: 0
+clip_grad_norm: null
+reproducibility: true
+use_gpu: true
+gpu_id: '0'
+enable_amp: false
+enable_scaler: false
+show_progress: false
+refit: false
+drop_interactions: 0.0
+kg: original
+false_triples: 0.0
+eval_args:
+  split:
+    RS: [0.6, 0.2, 0.2]
+  group_by: none
+  order: RO
+  mode: {valid: full, test: full}
+metrics: [Recall, NDCG]
+topk: [5, 10, 20, 50, 100]
+valid_metric: AUC
+encoding: utf-8
+field_separator: "\t"
+USER_ID_FIELD: user_id
+ITEM_ID_FIELD: item_id
+LABEL_FIELD: label
+TIME_FIELD: timestamp
+HEAD_ENTITY_ID_FIELD: head_id
+RELATION_ID_FIELD: relation_id
+TAIL_ENTITY_ID_FIELD: tail_id
+ENTITY_ID_FIELD: entity_id
+benchmark_filename: null
+threshold: null
+rating_scale: null
+item_knowledge: null
+item_name: null
+load_col: null
+rm_dup_inter: null
+val_interval: null
+filter_inter_by_user_or_item: true
+user_inter_num_interval: null
+item_inter_num_interval: null
+entity_kg_num_interval: null
+relation_kg_num_interval: null
