@@ -47,7 +47,7 @@ def rounds_of(
 
 
 def at_ends(past: Timelines, most: int, generator: np.random.Generator) -> list[Round]:
-    """An eighth of the users at a time lose their last few moments, and each is to be found next."""
+    """An eighth of the users at a time lose their last few moments. Each is to be found next."""
     begins = moment_begins(past)
     stops, users = np.append(begins[1:], len(past.events)), past.events.users[begins]
     counts = np.bincount(users, minlength=len(past.starts) - 1)
