@@ -164,6 +164,13 @@ def test_an_event_in_words(days, kind, rating, expected):
     assert words.of(3, "X") == expected
 
 
+@pytest.mark.parametrize(("heading", "verb"), [("Quantity", "bought"), ("plays", "had")])
+def test_a_shops_headings_make_an_event_a_purchase(heading, verb):
+    events = Events.of([0, 0], [3, 4], times=[1, 2])
+    words = EventWords({}, events, None, {"columns": {"weight": [heading]}})
+    assert words.of(3, "X") == f"you {verb} X"
+
+
 def test_it_is_saved_whole_or_without_histories(chains):
     chains.save("whole")
     chains.save("bare", histories=False)

@@ -86,9 +86,8 @@ class FeedbackChannels:
     def __init__(self, feedback: Feedback, tables: Mapping[str, Table], n_items: int) -> None:
         self.feedback, self.listed = feedback, list[Channel]()
         # The two rows of weights take the places of these two starts.
-        for name, start in [("strong", "shares"), ("disliked", "rare")][
-            : 1 + feedback.has_dislikes
-        ]:
+        starts = {"strong": "shares"} | ({"disliked": "rare"} if feedback.has_dislikes else {})
+        for name, start in starts.items():
             if "C" in tables:
                 self.listed += [
                     Channel(f"C {name}", USERS, start, "C"),

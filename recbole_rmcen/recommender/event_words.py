@@ -5,10 +5,12 @@ import re
 import numpy as np
 
 from recbole_rmcen.core.events import Events
+from recbole_rmcen.files.tables.layout import Layout
 
 _DAY = 86_400
 _UNIX_SECONDS = 1e8, 1e11
 """From 1973 on. Smaller times are positions or days, and larger ones have a finer unit."""
+_OF_A_SHOP = re.compile("quantity|qty|invoice|purchase|order.?date", re.IGNORECASE)
 _VERBS = {
     "purchase|buy|bought|order|transaction|checkout|sale": "bought {}",
     "(page|product|detail)?view|pv": "viewed {}",
@@ -25,10 +27,19 @@ _VERBS = {
 
 
 class EventWords:
-    def __init__(self, ratings: dict[int, float], events: Events | None, now: float | None) -> None:
+    def __init__(
+        self,
+        ratings: dict[int, float],
+        events: Events | None,
+        now: float | None,
+        layout: Layout | None = None,
+    ) -> None:
         """`events` are those that the score goes by, oldest first. `now` is the time that it is
-        for, if they came with times.
+        for, if they came with times. The headings in `layout` may show that they are purchases.
         """
+        columns = (layout or {}).get("columns", {})
+        headings = " ".join([*columns.get("weight", ()), *columns.get("time", ())])
+        self._usual_kind = "purchase" if _OF_A_SHOP.search(headings) else ""
         self._ratings, self._events = ratings, events
         self._now = now if now and _UNIX_SECONDS[0] < now < _UNIX_SECONDS[1] else None
 
@@ -40,7 +51,9 @@ class EventWords:
             return f"you {deed}"
         own = np.flatnonzero(events.items == item)
         own = own[events.kinds[own] == events.kinds[own[-1]]]
-        if rating is None and (kind := events.kind_names[events.kinds[own[-1]]]):
+        if rating is None and (
+            kind := events.kind_names[events.kinds[own[-1]]] or self._usual_kind
+        ):
             deed = _verb(kind, label)
         time, count = events.times[own[-1]], len(set(events.times[own].tolist()))
         is_repeat = count > 1 and rating is None

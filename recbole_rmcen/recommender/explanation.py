@@ -53,7 +53,7 @@ def explain(model: Fitted, user: int, history: History, item: int) -> pd.DataFra
     if people.timelines:
         events, is_dated = people.timelines.events, not np.isnan(history.events.times).all()
         now = scorer.now(people.timelines)[0] if is_dated and scorer.reads_events else None
-    words = EventWords(ratings, events, now)
+    words = EventWords(ratings, events, now, model.result.get("layout"))
     table = Explainer(
         model.users, model.items, model.entities, relations, model.settings["kg_reverse_r"], words
     ).table(parts, item, scorer.data.triples)
