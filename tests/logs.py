@@ -57,3 +57,16 @@ def tastes(column, strong, weak, seed=0):
         ]
         rows += [(user, other + n, weak) for n in generator.permutation(10)[:3]]
     return pd.DataFrame(rows, columns=["user", "item", column])
+
+
+def pauses(seed=0):
+    """A user has two of the items below 20, a day or 30 days apart. After a short pause they go on
+    to the first one's partner, which is 20 higher, and after a long one to the second's.
+    """
+    generator, rows = np.random.default_rng(seed), []
+    for user in range(1000):
+        first, second = generator.choice(20, 2, replace=False)
+        day, is_long = generator.uniform(0, 300), generator.random() < 0.5
+        rows += [(user, first, day - (30 if is_long else 1)), (user, second, day)]
+        rows.append((user, 20 + (second if is_long else first), day + 0.5))
+    return pd.DataFrame(rows, columns=["user", "item", "time"])

@@ -115,6 +115,13 @@ def test_the_stronger_of_two_events_decides(column, strong, weak):
         assert top(model, items=history) == [first + 20]
 
 
+def test_a_long_pause_ages_what_came_before_it():
+    model = fit(logs.pauses(), head_examples=9999)
+    for pause, expected in ((1, 23), (30, 31)):
+        history = pd.DataFrame({"item": [3, 11], "time": [301 - pause, 301]})
+        assert top(model, items=history) == [expected]
+
+
 def test_without_its_signals_the_model_ignores_order():
     model = fit(logs.chains().drop(columns="step"), signals=[], epochs=1)
     assert scores(model, items=[3, 20]).equals(scores(model, items=[20, 3]))
