@@ -1,6 +1,6 @@
 """What each signal adds to RMCENPlus on a log with times. The test rows are never scored.
 
-    python benchmarks/signals.py beauty all order trends knowledge [--KEY=VALUE ...]
+    python benchmarks/signals.py beauty all order knowledge [--KEY=VALUE ...]
     python benchmarks/signals.py online-retail all repeats quantities --both
 
 Each word after the data set is a signal to leave out, or `knowledge`; `all` leaves out none. A line
