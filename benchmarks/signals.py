@@ -10,6 +10,7 @@ error of that over the users. `--both` adds a column for the other value of `rep
 
 import argparse
 import logging
+import sys
 
 import numpy as np
 
@@ -39,7 +40,9 @@ def main() -> None:
     parser.add_argument("dataset")
     parser.add_argument("without", nargs="+")
     parser.add_argument("--both", action="store_true")
-    arguments, flags = parser.parse_known_args()
+    # argparse would take a setting that has a space for a signal.
+    flags = [each for each in sys.argv[1:] if "=" in each]
+    arguments = parser.parse_args([each for each in sys.argv[1:] if each not in flags])
     logging.disable(logging.WARNING)
     given = {"model": "RMCENPlus", "dataset": arguments.dataset, "show_progress": False}
     start = resolve([], given | parse_settings(flags) | {"valid_metric": "NDCG@10"})

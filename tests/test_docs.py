@@ -27,9 +27,10 @@ def stand_ins(monkeypatch):
         item: ["Action", "Drama", "Horror", "War"][at % 4]
         for at, item in enumerate(sorted({i for _, i in rows}))
     }
-    for name in ("ml-100k", "lastfm", "book-crossing", "ml-1m"):
+    for name in ("ml-100k", "lastfm", "book-crossing", "ml-1m", "ml-latest-small"):
         stem = f"dataset/{name}/{name}"
-        write_table(Path(f"{stem}.inter"), INTER + "\trating:float", [(*row, 5) for row in rows])
+        timed = [(*row, 5, time) for time, row in enumerate(rows)]
+        write_table(Path(f"{stem}.inter"), INTER + "\trating:float\ttimestamp:float", timed)
         write_table(Path(f"{stem}.kg"), KG, [(i, "genre", g) for i, g in items.items()])
         write_table(Path(f"{stem}.link"), LINK, [(item, item) for item in items])
         write_table(Path(f"{stem}.net"), "source_id:token\ttarget_id:token", [("196", "22")])

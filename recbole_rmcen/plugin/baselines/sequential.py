@@ -93,7 +93,9 @@ class Sequential(HistoryModel):
         for first in range(0, len(people.users), _PEOPLE_AT_ONCE):
             some = np.arange(len(people.users))[first : first + _PEOPLE_AT_ONCE]
             batch = self._batch(sequences, some, sequences.items.starts[some + 1])
-            batch = Interaction(batch | {self.USER_ID: people.users[some].astype(np.int64)})
+            batch[self.USER_ID] = people.users[some].astype(np.int64)
+            # The CPR models compute a loss as they score, and so ask for a target.
+            batch = Interaction(batch | {self.ITEM_ID: np.ones(len(some), np.int64)})
             if self._transforms_to_score:
                 batch = self._transform(self._dataset, batch)
             scores.append(self.network.full_sort_predict(batch.to(self.device)).view(len(some), -1))
