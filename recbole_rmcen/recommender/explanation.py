@@ -45,7 +45,7 @@ def explain(model: Fitted, user: int, history: History, item: int) -> pd.DataFra
     if not user and not model.settings["rating_scale"]:
         scale = (-np.inf, np.inf) if rating_cuts(model.settings) else None
     people = model.scorer.data.histories(np.array([user])) if user else visitors(scorer, [history])
-    with kernels.request(is_small=len(history.positives) <= _SMALL_HISTORY):
+    with kernels.request(len(history.positives) <= _SMALL_HISTORY and not scorer.reads_events):
         parts = scorer.parts(people, item)
         (score,) = scorer.scores(people, Ragged.of([[item]]))
     relations, ratings = model.catalogue.ids["relations"], history.ratings(scale)

@@ -121,6 +121,7 @@ class Request:
     def _is_small(self, people: Histories, allowed: Ragged | None) -> bool:
         return (
             len(people.users) == 1
+            and not self.model.scorer.reads_events  # Its loops are too long for plain Python.
             and len(people.items.values) <= _SMALL_HISTORY
             and (self.k if allowed is None else len(allowed.values)) <= _SMALL_LIST
             and (allowed is not None or self.model.scorer.is_quick)
