@@ -107,6 +107,7 @@ def states(shared):
     return [trial.state.name for trial in shared.open().trials]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("had_begun", [True, False])
 def test_anothers_trial_is_left_alone_and_replaced_once_it_is_silent(
     shared, monkeypatch, had_begun

@@ -67,6 +67,7 @@ def test_the_same_seed_gives_the_same_run(toy, model, tmp_path):
     assert weights(tmp_path / "a") == weights(tmp_path / "b") != weights(tmp_path / "c")
 
 
+@pytest.mark.slow
 def test_it_learns_a_planted_pattern_and_its_folder_gives_the_same_scores(model, tmp_path):
     run = tmp_path / "run"
     result = recbole_rmcen.train(run, **write_toy(tmp_path / "data"), **LEARN, model=model)

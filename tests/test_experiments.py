@@ -144,6 +144,7 @@ def test_the_knowledge_study_finds_a_kg_that_is_all_that_a_model_has(rmcen, toy,
     assert f"{results['attention_auc'][5]:.4f}" in out.partition("suppress false")[2]
 
 
+@pytest.mark.slow
 def test_each_data_set_has_its_reports_and_all_share_one_table(toy, in_process):
     home = Path(toy["data_path"])
     write_toy(home / "copy")

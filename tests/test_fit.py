@@ -123,6 +123,7 @@ def test_a_low_rating_outweighs_an_unrated_row_of_the_same_pair():
     assert model.explain(user, "i0")["item_id"].nunique() == 9
 
 
+@pytest.mark.slow
 def test_events_reach_the_model_from_frames_and_through_atomic_files():
     rows = rated_rows()
     rows = pd.concat([rows, rows[:2].assign(rating=[1, 2])], ignore_index=True)

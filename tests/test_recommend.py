@@ -174,6 +174,7 @@ def test_odd_ids_and_names_stay_text(rmcen):
     assert {row["item_id"] for row in exact} == set(odd.values()) - {"@me"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [*OURS, "BPR"])
 def test_refit_trains_on_all_rows_and_counts_them_as_seen(trained, model):
     plain, refitted = load(trained(model)), load(trained(model, refit=True))

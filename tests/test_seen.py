@@ -45,6 +45,7 @@ def imported(rows=RATED, **options):
     return {"dataset": "d"} | BRIEF
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("on_import", "settings"),
     [

@@ -53,6 +53,7 @@ def test_plain_positions_give_the_order():
     assert [top(model, items=each) for each in ([3, 20], [20, 3])] == [[21], [4]]
 
 
+@pytest.mark.slow
 def test_the_unit_of_time_changes_nothing(shop):
     rows = logs.shop()
     in_days = fit(rows.assign(time=(rows["time"] - logs.START).dt.days))
@@ -78,6 +79,7 @@ def test_a_run_gives_its_figures_again_and_its_refit_serves_the_end_of_the_log()
     assert (lists.query("rank == 1")["item_id"].astype(int) >= 36).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_a_log_that_ends_in_a_crowd_of_newcomers_is_learnt_from_its_histories():
     rows = logs.chains().drop(columns="step")
     crowd = pd.DataFrame({"user": range(200, 2400), "item": 0, "time": rows["time"].max()})
@@ -115,6 +117,7 @@ def test_the_stronger_of_two_events_decides(column, strong, weak):
         assert top(model, items=history) == [first + 20]
 
 
+@pytest.mark.slow
 def test_a_long_pause_ages_what_came_before_it():
     model = fit(logs.pauses(), head_examples=9999)
     for pause, expected in ((1, 23), (30, 31)):
@@ -200,6 +203,7 @@ def test_an_added_item_competes_by_its_knowledge_and_moves_no_other_score(chains
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("column", "strong", "weak"),
     [("rating", 5, 1), ("rating", 5, 3), ("quantity", 9, 1), ("event", "buy", "view")],
