@@ -94,7 +94,7 @@ def _learnt_twice(
     dataset: KnowledgeDataset, positives: Rows, events: Events, generator: np.random.Generator
 ) -> Learnt:
     rest, held = hold_out(positives, events, dataset.item_num, generator)
-    log.info(f"Of those, {len(positives) - len(rest):,} are held out to choose the epoch.")
+    log.info(f"Holding out {len(positives) - len(rest):,} of those to choose the epoch.")
     signals = dataset.config["signals"] or ()
     has_feedback = Feedback.of(events, dataset.rating_scale, signals) is not None
     if has_feedback:
