@@ -72,3 +72,8 @@ class Events:
     def __getitem__(self, index: np.ndarray | slice) -> "Events":
         columns = {name: getattr(self, name)[index] for name in COLUMNS}
         return Events(**columns, kind_names=self.kind_names)
+
+
+def times_of(events: Events) -> np.ndarray:
+    """An event with no time counts as the oldest."""
+    return np.where(np.isnan(events.times), -np.inf, events.times)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_rmcen.core.events import COLUMNS, Events
+from recbole_rmcen.core.events import COLUMNS, Events, times_of
 from recbole_rmcen.core.ragged import Ragged
 
 
@@ -19,8 +19,7 @@ class Timelines(NamedTuple):
     @classmethod
     def of(cls, events: Events, n_people: int) -> "Timelines":
         """A person is a value of `events.users`."""
-        times = np.where(np.isnan(events.times), -np.inf, events.times)
-        events = events[np.lexsort([events.items, times, events.users])]
+        events = events[np.lexsort([events.items, times_of(events), events.users])]
         sizes = np.bincount(events.users, minlength=n_people)
         return cls(Ragged.of_sizes(sizes, events.items).starts, events)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from recbole_rmcen.core.events import COLUMNS, Events
+from recbole_rmcen.core.events import COLUMNS, Events, times_of
 from recbole_rmcen.core.ragged import are_among
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.files.rules.ratings import Scale
@@ -49,11 +49,6 @@ class Periods:
 
 def pair_keys(pairs: Events | Rows) -> np.ndarray:
     return pairs.users.astype(np.int64) << 32 | pairs.items
-
-
-def times_of(events: Events) -> np.ndarray:
-    """An event with no time counts as the oldest."""
-    return np.where(np.isnan(events.times), -np.inf, events.times)
 
 
 def first_times(events: Events, is_chosen: np.ndarray, of_each_user: bool) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recbole_rmcen.core.errors import UserError
-from recbole_rmcen.core.events import Events
+from recbole_rmcen.core.events import Events, times_of
 from recbole_rmcen.core.ragged import are_among
 from recbole_rmcen.core.rows import Rows
 from recbole_rmcen.evaluation.cuts import cut_times
@@ -19,7 +19,6 @@ from recbole_rmcen.evaluation.periods import (
     overruled,
     pair_keys,
     rows_of,
-    times_of,
 )
 from recbole_rmcen.plugin.data.dataset import KnowledgeDataset
 

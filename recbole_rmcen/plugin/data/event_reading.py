@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from recbole_rmcen.core.events import Events
+from recbole_rmcen.core.events import Events, times_of
 from recbole_rmcen.core.ragged import are_among
 from recbole_rmcen.core.rows import Rows
-from recbole_rmcen.evaluation.periods import pair_keys, times_of
+from recbole_rmcen.evaluation.periods import pair_keys
 from recbole_rmcen.files.datasets import atomic
 from recbole_rmcen.files.datasets.events import as_events, read_rows
 from recbole_rmcen.files.problems import Origin, reporting

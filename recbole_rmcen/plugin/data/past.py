@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recbole_rmcen.core.events import Events
+from recbole_rmcen.core.events import Events, times_of
 from recbole_rmcen.core.ragged import are_among
 from recbole_rmcen.core.rows import Rows
-from recbole_rmcen.evaluation.periods import first_times, in_order, pair_keys, times_of
+from recbole_rmcen.evaluation.periods import first_times, in_order, pair_keys
 
 
 def events_before(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recbole_rmcen.core.errors import counted
-from recbole_rmcen.core.events import Events
+from recbole_rmcen.core.events import Events, times_of
 from recbole_rmcen.core.timelines import Timelines
 
 log = logging.getLogger(__name__)
@@ -154,7 +154,7 @@ def without_stray_times(events: Events) -> Events:
 
 def moment_begins(timelines: Timelines) -> np.ndarray:
     """The first event of each moment."""
-    times = np.fmax(timelines.events.times, -np.inf)
+    times = times_of(timelines.events)
     is_first = np.ones(len(times) + 1, bool)
     is_first[1:-1] = times[1:] != times[:-1]
     is_first[timelines.starts] = True

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from pandas.util import hash_array
 
+from recbole_rmcen.core.events import times_of
 from recbole_rmcen.core.ragged import Ragged
 from recbole_rmcen.plugin.baselines.parts.counts import liked
 from recbole_rmcen.recommender.scorer import Histories
@@ -21,7 +22,7 @@ class Sequences(NamedTuple):
         """
         timelines = liked(people)
         owners, items = timelines.items.owners, timelines.events.items
-        times = np.where(np.isnan(timelines.events.times), -np.inf, timelines.events.times)
+        times = times_of(timelines.events)
         lots = np.full(len(items), seed, np.uint64)
         for part in (people.users[owners], times.view(np.int64), items):
             lots = hash_array(hash_array(lots) + part.astype(np.uint64))
